@@ -1,0 +1,21 @@
+"""Array types, and the decorator that compiles array kernels."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+"""OpenCV's stubs erase element types, so names and docstrings carry them."""
+
+Image = Array
+"""Height × width × 3, BGR, uint8."""
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile with Numba. Kernels release the GIL, so that the link's heartbeat never waits for vision."""
+    import numba
+
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

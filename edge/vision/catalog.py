@@ -1,0 +1,33 @@
+"""From a model's name or path to a working model."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+
+import cv2
+
+from edge.errors import OrchardError
+from edge.vision.forest.pixel_forest import PixelForest
+from edge.vision.model import Model
+from edge.vision.model_file import ModelFile
+
+BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
+BUNDLED = {"apple": "apple-paper.onnx", "apple-paper": "apple-paper.onnx"}
+_KINDS: dict[str, Callable[[ModelFile], Model]] = {"pixel-forest": PixelForest}
+
+
+def open_model(model: str | PathLike[str], threads: int) -> Model:
+    if threads < 1:
+        raise OrchardError(f"threads must be 1 or more, not {threads}")
+    path = BUNDLED_FOLDER / BUNDLED[model] if isinstance(model, str) and model in BUNDLED else Path(model)
+    if not path.is_file():
+        raise OrchardError(f"no model {model}; give the path of an .onnx file, or one of {', '.join(BUNDLED)}")
+    cv2.setNumThreads(threads)
+    return model_from(ModelFile.from_path(path, threads))
+
+
+def model_from(file: ModelFile) -> Model:
+    kind = str(file.fields.get("kind"))
+    if kind not in _KINDS:
+        raise OrchardError(f"{file.name} is a model of the unknown kind {kind!r}; upgrade orchard-edge")
+    return _KINDS[kind](file)

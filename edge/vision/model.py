@@ -1,0 +1,43 @@
+"""The interface that every model has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from edge.arrays import Array, Image
+from edge.errors import OrchardError
+from edge.vision.scaling import WORKING_PIXELS, size_of, to_working_size
+from edge.vision.segmentation import Segmentation
+
+Labelling = tuple[Array, Callable[[], Array]]
+"""Labels at the working size, and how to find the separate fruit in them (see `Segmentation.find_fruit`)."""
+
+
+class Stream(Protocol):
+    def segment(self, frame: Image) -> Segmentation: ...
+
+
+class Model(ABC):
+    classes: tuple[int, ...]
+    """The class ids that it finds, besides "other"."""
+    provider = "CPU"
+    """What does its arithmetic."""
+    working_pixels = WORKING_PIXELS
+
+    def segment(self, frame: Image) -> Segmentation:
+        """Segment a BGR uint8 frame of any size. The same frame always gives the same result."""
+        if not (isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.shape[2:] == (3,) and frame.size):
+            got = f"{frame.dtype} of shape {frame.shape}" if isinstance(frame, np.ndarray) else type(frame).__name__
+            raise OrchardError(f"a frame must be a BGR uint8 array of shape (height, width, 3), not {got}")
+        working = np.ascontiguousarray(to_working_size(frame, self.working_pixels))
+        return Segmentation(size_of(frame), working, *self.label(working))
+
+    def stream(self) -> Stream:
+        """For video: what this returns may carry state from frame to frame."""
+        return self
+
+    @abstractmethod
+    def label(self, frame: Image) -> Labelling:
+        """Label a contiguous frame that is already at the working size."""

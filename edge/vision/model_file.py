@@ -1,0 +1,134 @@
+"""The self-describing ONNX file: its description, its onnxruntime session and its self-check."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import numpy as np
+import onnxruntime
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from edge.arrays import Array
+from edge.errors import OrchardError, first_problem
+from edge.vision.classes import CLASS_NAMES
+
+FORMAT_VERSION = 1
+METADATA_KEY = "orchard"
+MAX_BYTES = 64 << 20
+CPU = "CPUExecutionProvider"
+_TOLERANCE = 2e-3
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Tensor(Record):
+    shape: tuple[int, ...]
+    values: tuple[float, ...]
+
+    @classmethod
+    def from_array(cls, array: Array, decimals: int = 12) -> "Tensor":
+        return cls(shape=array.shape, values=tuple(np.round(array.ravel().astype(float), decimals).tolist()))
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "Tensor":
+        if math.prod(self.shape) != len(self.values):
+            raise ValueError("its values do not fill its shape")
+        return self
+
+    def array(self) -> Array:
+        return np.array(self.values, np.float32).reshape(self.shape)
+
+
+class Reference(Record):
+    """An input, and what the library that trained the model made of it."""
+
+    input: Tensor
+    outputs: dict[str, Tensor] = Field(min_length=1)
+
+
+class Description(Record):
+    """What every model file says about itself. Each kind of model adds its own fields."""
+
+    format_version: int = FORMAT_VERSION
+    kind: str
+    classes: tuple[Literal["other", "fruit", "foliage", "trunk"], ...] = Field(min_length=2)
+    threshold: Annotated[float, Field(gt=0, lt=1)]
+    provenance: dict[str, Any]
+    reference: Reference
+
+    @property
+    def class_ids(self) -> tuple[int, ...]:
+        """Without "other", in order."""
+        return tuple(sorted({CLASS_NAMES.index(name) for name in self.classes} - {0}))
+
+
+_Kind = TypeVar("_Kind", bound=Description)
+
+
+def start_session(content: bytes, threads: int, provider: str = CPU) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 4  # its failures reach the user as exceptions
+    # TF32 keeps ten bits of each number, too few to pass the self-check.
+    settings = {"use_tf32": "0"} if provider == "CUDAExecutionProvider" else {}
+    return onnxruntime.InferenceSession(content, options, providers=[provider], provider_options=[settings])
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    name: str
+    content: bytes
+    threads: int
+    session: Any
+    fields: dict[str, Any]
+
+    @classmethod
+    def from_path(cls, path: Path, threads: int) -> "ModelFile":
+        if path.stat().st_size > MAX_BYTES:
+            raise OrchardError(f"{path} is over the {MAX_BYTES >> 20} MB limit for a model")
+        return cls.from_bytes(str(path), path.read_bytes(), threads)
+
+    @classmethod
+    def from_bytes(cls, name: str, content: bytes, threads: int) -> "ModelFile":
+        try:
+            session = start_session(content, threads)
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise OrchardError(f"{name} is not a whole ONNX file; copy it again") from error
+        try:
+            fields = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+            version = fields["format_version"]
+        except (KeyError, TypeError, ValueError) as error:
+            raise OrchardError(f"{name} is no orchard-edge model; make one with `orchard calibrate fit`") from error
+        if version != FORMAT_VERSION:
+            raise OrchardError(f"{name} has model format {version}, not {FORMAT_VERSION}; upgrade orchard-edge")
+        return cls(name, content, threads, session, fields)
+
+    def describe(self, kind: type[_Kind]) -> _Kind:
+        """The description, once the graph has been seen to reproduce its reference."""
+        try:
+            description = kind.model_validate(self.fields)
+        except ValidationError as error:
+            raise OrchardError(f"{self.name} is damaged ({first_problem(error)}); copy it again") from error
+        self.check(self.session, description.reference)
+        return description
+
+    def check(self, session: Any, reference: Reference) -> None:
+        try:
+            outputs = session.run(list(reference.outputs), {session.get_inputs()[0].name: reference.input.array()})
+        except Exception as error:
+            raise self.failed_check() from error
+        for got, wanted in zip(outputs, reference.outputs.values(), strict=True):
+            if np.shape(got) != wanted.shape or not np.allclose(got, wanted.array(), _TOLERANCE, _TOLERANCE):
+                raise self.failed_check()
+
+    def failed_check(self) -> OrchardError:
+        return OrchardError(
+            f"{self.name} failed its self-check under onnxruntime {onnxruntime.__version__}; "
+            "copy the file again, or install another onnxruntime release"
+        )

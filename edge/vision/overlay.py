@@ -1,0 +1,28 @@
+"""A frame with its result drawn on it."""
+
+import cv2
+import numpy as np
+
+from edge.arrays import Array, Image
+from edge.vision.scaling import resize_frame, resize_labels, size_of
+from edge.vision.segmentation import Segmentation
+
+CLASS_COLOURS = np.array([(0, 0, 0), (255, 0, 255), (255, 200, 0), (0, 140, 255)], np.uint8)
+_LONGEST_SIDE = 1280
+
+
+def tinted(frame: Image, labels: Array) -> Image:
+    colours = CLASS_COLOURS.take(labels, axis=0, mode="clip")
+    found = (labels > 0) & (labels < len(CLASS_COLOURS))
+    return cv2.copyTo(cv2.addWeighted(frame, 0.6, colours, 0.4, 0), found.view(np.uint8), frame.copy())
+
+
+def overlay(frame: Image, result: Segmentation) -> Image:
+    """Classes tinted and fruit boxed, at a size fit for a screen."""
+    scale = min(1.0, _LONGEST_SIDE / max(result.size))
+    width, height = (max(1, round(side * scale)) for side in size_of(frame))
+    picture = tinted(resize_frame(frame, (width, height)), resize_labels(result.working_labels, (width, height)))
+    for fruit in result.fruit:
+        x0, y0, x1, y1 = (round(edge * scale) for edge in fruit.box)
+        cv2.rectangle(picture, (x0, y0), (x1 - 1, y1 - 1), (255, 255, 255), 1 + max(width, height) // 800)
+    return picture

@@ -1,0 +1,60 @@
+"""What a model says about one frame."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from edge.arrays import Array, Image
+from edge.vision.classes import CLASS_NAMES
+from edge.vision.scaling import resize_labels, size_of
+
+
+@dataclass(frozen=True)
+class Fruit:
+    """One fruit, in the frame's own pixels. The box is x0, y0, x1, y1, with the far corner exclusive."""
+
+    box: tuple[int, int, int, int]
+    centre: tuple[float, float]
+    area: int
+    confidence: float
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """Each property is worked out when first read, so a caller pays only for what it uses."""
+
+    size: tuple[int, int]
+    """The frame's width and height."""
+    working_frame: Image
+    working_labels: Array
+    find_fruit: Callable[[], Array]
+    """Gives rows of x0, y0, x1, y1, area and confidence, in working pixels."""
+
+    @cached_property
+    def labels(self) -> Array:
+        """A uint8 class id for each pixel of the frame."""
+        return resize_labels(self.working_labels, self.size)
+
+    @cached_property
+    def coverage(self) -> tuple[float, ...]:
+        """The share of the frame in each class, by class id."""
+        labels = self.working_labels
+        return tuple(int(np.count_nonzero(labels == class_id)) / labels.size for class_id in range(len(CLASS_NAMES)))
+
+    @cached_property
+    def fruit(self) -> tuple[Fruit, ...]:
+        """Separate fruit, the most confident first."""
+        rows = self.find_fruit()
+        rows = rows[np.argsort(-rows[:, 5], kind="stable")]
+        size = np.array(self.size)
+        scale = size / size_of(self.working_labels)
+        near = np.clip(np.rint(rows[:, :2] * scale), 0, size - 1)
+        far = np.clip(np.rint(rows[:, 2:4] * scale), near + 1, size)
+        areas = np.clip(np.rint(rows[:, 4] * scale.prod()), 1, (far - near).prod(axis=1))
+        boxes = np.column_stack([near, far, areas]).astype(int).tolist()
+        return tuple(
+            Fruit((x0, y0, x1, y1), ((x0 + x1) / 2, (y0 + y1) / 2), area, confidence)
+            for (x0, y0, x1, y1, area), confidence in zip(boxes, rows[:, 5].tolist(), strict=True)
+        )
