@@ -1,0 +1,178 @@
+"""The host's end of the line: keeps a dialect talking over a port, within the baud rate and without a backlog."""
+
+import threading
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from firmware_bridge.messages import Result
+from firmware_bridge.packets import line_time_ns
+from firmware_bridge.port import Port
+from firmware_bridge.session import Session, SprayPlan
+from firmware_bridge.travel import Travel
+
+PATIENCE_S = 10.0
+_POLL_S = 0.004
+_LONGEST_BACKLOG_NS = 60_000_000
+_RESEND_NS = 300_000_000
+_USUAL_FRAME_NS = 33_333_333
+_MOST_TARGETS = 1000
+
+
+class LinkError(Exception):
+    """Its message is one line that names the cause and the remedy."""
+
+
+class Dialect(Protocol):
+    @property
+    def longest_result_ns(self) -> int:
+        """The most line time that one result may take."""
+
+    @property
+    def problem(self) -> str | None:
+        """Why results cannot be sent now."""
+
+    def restart(self) -> None: ...
+    def receive(self, data: bytes, now_ns: int) -> None: ...
+    def upkeep(self, now_ns: int) -> bytes: ...
+    def farewell(self) -> bytes: ...
+    def result_bytes(self, result: Result) -> int: ...
+    def encode_result(self, result: Result) -> bytes: ...
+    def has_received(self, frame: int) -> bool: ...
+
+
+@dataclass
+class LinkCounts:
+    bytes_sent: int = 0
+    results_sent: int = 0
+    results_skipped: int = 0
+    targets_sent: int = 0
+    targets_left_out: int = 0
+
+
+class Link:
+    """`service` must run every few milliseconds: `serviced` gives it a thread, and a simulator calls it itself."""
+
+    def __init__(self, port: Port, dialect: Dialect, clock: Callable[[], int] = time.monotonic_ns) -> None:
+        self.port, self.dialect, self.clock = port, dialect, clock
+        self.session = dialect if isinstance(dialect, Session) else None
+        self.counts = LinkCounts()
+        self._changed = threading.Condition()
+        self._unwritten = b""
+        self._line_free_ns = 0
+        self._last_offer_ns: int | None = None
+        self._frame_ns = _USUAL_FRAME_NS
+
+    @property
+    def problem(self) -> str | None:
+        stuck = f"nothing reads the serial port {self.port.path}; start the other end" if self._unwritten else None
+        return self.port.problem or self.dialect.problem or stuck
+
+    def service(self) -> None:
+        with self._changed:
+            if self.port.reopen(self.clock()):
+                self._unwritten, self._line_free_ns = b"", 0
+                self.dialect.restart()
+            if data := self.port.read():
+                self.dialect.receive(data, self.clock())
+            upkeep = self.dialect.upkeep(self.clock())
+            self._write(upkeep if upkeep and self._has_room() else b"")
+            self._changed.notify_all()
+
+    @contextmanager
+    def serviced(self) -> Iterator["Link"]:
+        """Disarms the controller and closes the port on the way out."""
+        stop = threading.Event()
+
+        def keep_up() -> None:
+            while not stop.is_set():
+                self.port.wait(_POLL_S)
+                self.service()
+
+        self.service()
+        thread = threading.Thread(target=keep_up, name="link", daemon=True)
+        thread.start()
+        try:
+            yield self
+        finally:
+            stop.set()
+            thread.join(1)
+            self._write(self.dialect.farewell())
+            time.sleep(min(self._backlog_ns() / 1e9, self.dialect.longest_result_ns / 1e9) + 0.02)
+            self.port.close()
+
+    def travel_at(self, host_ns: int) -> Travel | None:
+        with self._changed:
+            return self.session.travel.at(host_ns) if self.session else None
+
+    def send_plan(self, plan: SprayPlan) -> None:
+        with self._changed:
+            if self.session and self._has_room():
+                self._write(self.session.encode_plan(plan, self.clock()))
+
+    def offer(self, result: Result) -> None:
+        """For live frames: never waits, and sends the leading targets that the line can carry before the next frame."""
+        with self._changed:
+            now_ns = self.clock()
+            if self._last_offer_ns is not None:
+                self._frame_ns += (min(now_ns - self._last_offer_ns, 10**9) - self._frame_ns) // 8
+            self._last_offer_ns = now_ns
+            room_ns = min(self._frame_ns, self.dialect.longest_result_ns) - self._backlog_ns()
+            if self.problem or room_ns <= 0:
+                self.counts.results_skipped += 1
+            else:
+                self._count(result, self._send(result, room_ns))
+
+    def deliver(self, result: Result, patience_s: float = PATIENCE_S) -> None:
+        """For files: waits for the line, and sends the result again until the other end has it."""
+        start_ns = self.clock()
+        sent_ns, sent = None, 0
+        with self._changed:
+            while sent_ns is None or self._unwritten or not self.dialect.has_received(result.frame):
+                now_ns = self.clock()
+                if now_ns - start_ns > patience_s * 1e9:
+                    raise LinkError(self.problem or f"results do not get through {self.port.path}; check the cable")
+                due = sent_ns is None or now_ns - sent_ns > _RESEND_NS
+                if due and not self.problem and self._backlog_ns() <= _POLL_S * 1e9:
+                    aged = replace(result, age_ms=min(result.age_ms + (now_ns - start_ns) // 10**6, 0xFFFF))
+                    sent_ns, sent = now_ns, self._send(aged, self.dialect.longest_result_ns)
+                else:
+                    self._changed.wait(_POLL_S)
+                if self.port.problem and not self.session:  # without receipts, a write into a lost port is in doubt
+                    sent_ns = None
+            self._count(result, sent)
+
+    def _send(self, result: Result, room_ns: int) -> int:
+        def line_ns(count: int) -> int:
+            size = self.dialect.result_bytes(replace(result, targets=result.targets[:count]))
+            return line_time_ns(size, self.port.baud)
+
+        count = min(len(result.targets), _MOST_TARGETS)
+        if line_ns(count) > room_ns:
+            count = bisect_right(range(1, count), room_ns, key=line_ns)
+        self._write(self.dialect.encode_result(replace(result, targets=result.targets[:count])))
+        return count
+
+    def _count(self, result: Result, sent: int) -> None:
+        self.counts.results_sent += 1
+        self.counts.targets_sent += sent
+        self.counts.targets_left_out += result.found - sent
+
+    def _backlog_ns(self) -> int:
+        """By the baud rate, or by the driver's own queue where that is longer."""
+        queued_ns = line_time_ns(self.port.unsent_bytes() + len(self._unwritten), self.port.baud)
+        return max(self._line_free_ns - self.clock(), queued_ns)
+
+    def _has_room(self) -> bool:
+        return not self._unwritten and self._backlog_ns() < _LONGEST_BACKLOG_NS
+
+    def _write(self, data: bytes) -> None:
+        """What the port does not take is finished later, so that no packet or line is ever cut."""
+        if pending := self._unwritten + data:
+            taken = self.port.write(pending)
+            self._unwritten = b"" if self.port.problem else pending[taken:]
+            self.counts.bytes_sent += taken
+            self._line_free_ns = max(self._line_free_ns, self.clock()) + line_time_ns(taken, self.port.baud)

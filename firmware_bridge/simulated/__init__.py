@@ -1,0 +1,1 @@
+"""A controller and a line in Python. The controller mirrors the C core, and tests hold the two equal."""
