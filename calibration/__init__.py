@@ -1,0 +1,1 @@
+"""What makes models: labels, feature selection, training, export and evaluation."""

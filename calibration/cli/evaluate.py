@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import click
+from tqdm import tqdm
+
+import edge
+from calibration.baselines import BASELINES
+from calibration.evaluation import evaluate as figures_for
+from calibration.labels import LabelledFolder
+from edge.cli.output import EXISTING_FOLDER, Problems, json_option, model_option, print_table, report, say
+
+
+@click.command()
+@click.argument("folder", type=EXISTING_FOLDER)
+@model_option
+@click.option("--baselines", is_flag=True, help="Also score the apple paper's three R-B methods.")
+@click.option(
+    "--overlap", type=click.FloatRange(0, 1, min_open=True), default=0.5, help="The IoU that matches two boxes."
+)
+@json_option
+def evaluate(folder: Path, model: str, baselines: bool, overlap: float, as_json: bool) -> None:
+    """Score a model on FOLDER/images against FOLDER/masks and FOLDER/boxes.csv."""
+    problems = Problems()
+    photos = LabelledFolder(folder, problems)
+    for path in photos.without_mask:
+        say(f"{path} has no mask, so its pixels are not scored.")
+    models = {model: edge.load(model), **(BASELINES if baselines else {})}
+    figures = figures_for(models, tqdm(photos, unit="photo", disable=None), overlap)
+    if as_json:
+        own = figures.pop(model)
+        report(
+            {
+                "model": model,
+                "photos": len(photos) - problems.count,
+                **own,
+                **({"baselines": figures} if figures else {}),
+            },
+            True,
+        )
+    else:
+        print_table({name: {key: column[name] for key, column in figures.items()} for name in figures[model]})
+    problems.exit_if_any()

@@ -1,0 +1,25 @@
+"""Scoring models on labelled photos."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from calibration.labels import LabelledPhoto
+from calibration.scores import Scorecard
+from edge.vision.model import Model
+
+
+def evaluate(
+    models: Mapping[str, Model], photos: Iterable[LabelledPhoto], least_overlap: float = 0.5
+) -> dict[str, dict[str, float]]:
+    """Each model's figures, from one pass over the photos."""
+    cards = {name: Scorecard(least_overlap) for name in models}
+    for photo in photos:
+        for name, model in models.items():
+            result = model.segment(photo.frame)
+            if photo.mask is not None:
+                cards[name].add_mask(photo.mask, result.labels)
+            if photo.boxes is not None:
+                found = np.array([fruit.box for fruit in result.fruit], float).reshape(-1, 4)
+                cards[name].add_boxes(photo.boxes, found, max(result.size))
+    return {name: card.figures() for name, card in cards.items()}

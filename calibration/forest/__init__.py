@@ -1,0 +1,1 @@
+"""Training Random Forest models."""

@@ -1,0 +1,63 @@
+"""Finding photos and videos, and reading a video's frames."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import cv2
+
+from edge.arrays import Image
+from edge.cameras.photos import PHOTO_ENDINGS
+from edge.errors import OrchardError
+
+VIDEO_ENDINGS = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mjpeg", ".h264"})
+DEFAULT_FPS = 30.0
+_LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_COUNTED_FRAME_ENDINGS = frozenset({".mp4", ".mov", ".m4v", ".avi"})  # other containers only estimate their count
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_ENDINGS
+
+
+def _counting_order(path: Path) -> list[str | int]:
+    """frame2 comes before frame10."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", str(path)))]
+
+
+def files_in(folder: Path, endings: Collection[str], skip: Path | None = None) -> list[Path]:
+    """Files at any depth, in counting order, without hidden files, desktop litter or the folder `skip`."""
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(_LITTER) and Path(parent, name).resolve() != skip]
+        found += (Path(parent, name) for name in names if not name.startswith(_LITTER))
+    return sorted((path for path in found if path.suffix.lower() in endings), key=_counting_order)
+
+
+def media_at(path: Path, skip: Path | None = None) -> list[Path]:
+    """The file itself, or the photos and videos in the folder."""
+    if not path.exists():
+        raise OrchardError(f"{path} does not exist; check the path")
+    found = files_in(path, PHOTO_ENDINGS | VIDEO_ENDINGS, skip) if path.is_dir() else [path]
+    if not found:
+        raise OrchardError(f"{path} holds no photo or video; check the path")
+    return found
+
+
+def read_video(path: Path) -> Iterator[tuple[Image, float]]:
+    """Upright frames, each with the seconds that it lasts."""
+    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+    try:
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        fps, promised = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
+        count = 0
+        while (read := capture.read())[0]:
+            count += 1
+            yield read[1], 1 / (fps if fps > 0 else DEFAULT_FPS)
+        # A clip trimmed without re-encoding still counts the frames that it hides, up to a second or so.
+        cut_short = path.suffix.lower() in _COUNTED_FRAME_ENDINGS and count < promised - min(2 * fps, promised / 4)
+        if not count or cut_short:
+            raise OrchardError(f"{path} is broken after {count} frames; copy it again")
+    finally:
+        capture.release()

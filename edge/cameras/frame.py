@@ -1,0 +1,30 @@
+"""What a source of frames hands to the loop."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Protocol
+
+from edge.arrays import Image
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    number: int
+    """Counts dropped frames too, so a gap shows a drop."""
+    image: Image
+    exposed_at_ns: int
+    """On the host's monotonic clock."""
+
+
+@dataclass(frozen=True)
+class CameraFault:
+    """Stands in for a frame that did not come."""
+
+    message: str
+
+
+class Source(Protocol):
+    live: bool
+    """A live source drops frames that the loop is too slow for. A source of files waits."""
+
+    def frames(self) -> Generator[Frame | CameraFault, None, None]: ...

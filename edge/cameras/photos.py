@@ -1,0 +1,50 @@
+"""Reading and writing still pictures. Every photo enters the product here."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pi_heif
+from PIL import Image as Pillow
+from PIL import ImageOps
+
+from edge.arrays import Array, Image
+from edge.atomic import write_atomically
+from edge.errors import OrchardError
+
+PHOTO_ENDINGS = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic", ".heif"})
+MAX_PIXELS = 80_000_000
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "HEIF")
+
+pi_heif.register_heif_opener()
+
+
+@contextmanager
+def open_upright(path: Path) -> Iterator[Pillow.Image]:
+    """The picture as a viewer shows it. Whatever goes wrong in decoding becomes one error that names the file."""
+    too_large = f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
+    try:
+        with Pillow.open(path, formats=_FORMATS) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                raise OrchardError(too_large)
+            ImageOps.exif_transpose(picture, in_place=True)
+            yield picture
+    except Pillow.DecompressionBombError as error:
+        raise OrchardError(too_large) from error
+    except Pillow.UnidentifiedImageError as error:
+        raise OrchardError(f"{path} is broken, or not one of {', '.join(_FORMATS)}; copy it again") from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise OrchardError(f"{path} cannot be read ({str(error).strip()}); copy it again") from error
+
+
+def read_photo(path: Path) -> Image:
+    with open_upright(path) as picture:
+        if picture.mode != "P" and Pillow.getmodebase(picture.mode) == "L":
+            raise OrchardError(f"{path} is a grey photo; the models need colour")
+        return cv2.cvtColor(np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB")), cv2.COLOR_RGB2BGR)
+
+
+def write_picture(path: Path, picture: Array) -> None:
+    write_atomically(path, cv2.imencode(path.suffix, picture)[1].tobytes())
