@@ -1,0 +1,65 @@
+"""The `orchard` command. A subcommand's module is imported only when it runs, so that help is instant."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+import click
+
+from edge.errors import OrchardError
+
+_COMMANDS = {
+    "demo": ("edge.cli.demo", "Drive a simulated row through the real loop."),
+    "segment": ("edge.cli.segment", "Turn photos and videos into masks and a fruit list."),
+    "init": ("edge.cli.init", "Write a commented rig file."),
+    "run": ("edge.cli.run", "Run the robot's loop."),
+    "calibrate": ("calibration.cli.calibrate", "Make a model from your own photos."),
+    "evaluate": ("calibration.cli.evaluate", "Score a model against labelled photos."),
+    "link": ("edge.cli.link", "Read the serial line, or test the nozzles."),
+    "bench": ("edge.cli.bench", "Time models on this machine."),
+}
+
+
+class _Orchard(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(_COMMANDS[cmd_name][0]), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """A user's mistake becomes one line."""
+        try:
+            return super().invoke(ctx)
+        except (BrokenPipeError, click.exceptions.NoArgsIsHelpError):
+            raise
+        except click.UsageError as error:
+            hint = f"See `{(error.ctx or ctx).command_path} --help`."
+            raise click.ClickException(f"{error.format_message()} {hint}") from error
+        except OrchardError as error:
+            raise click.ClickException(str(error)) from error
+        except OSError as error:
+            where = f"{error.filename2 or error.filename}: " if error.filename else ""
+            raise click.ClickException(
+                f"{where}{error.strerror or error}; check the path, its rights and the disk"
+            ) from error
+
+
+@click.group("orchard", cls=_Orchard, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="orchard-edge")
+def orchard() -> None:
+    """Fruit targets and nozzle commands from camera frames."""
+
+
+def main() -> None:
+    # Set before OpenCV loads: its own complaints would only repeat ours.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    orchard()

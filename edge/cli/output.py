@@ -1,0 +1,71 @@
+"""What commands share in how they take options and report."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from edge.errors import OrchardError
+
+ANY_PATH = click.Path(path_type=Path)
+FOLDER = click.Path(path_type=Path, file_okay=False)
+EXISTING_FOLDER = click.Path(path_type=Path, file_okay=False, exists=True)
+FILE = click.Path(path_type=Path, dir_okay=False)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
+model_option = click.option("--model", default="apple", help="A bundled model's name, or an .onnx file.")
+
+
+def say(message: str) -> None:
+    """On standard error, above any progress bar."""
+    tqdm.write(message, file=click.get_text_stream("stderr"))
+
+
+def say_fault(kind: str, message: str | None) -> None:
+    if message:
+        say(message)
+    elif not kind.startswith("shut"):
+        say(f"cleared: {kind}")
+
+
+def report(figures: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(figures, indent=2))
+        return
+    width = max(map(len, figures), default=0)
+    for name, value in figures.items():
+        click.echo(f"{name:{width}}  {_plain(value)}")
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, Mapping):
+        value = [f"{name}: {_plain(inner)}" for name, inner in value.items()]
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value)) or "none"
+    return "-" if value is None else str(value)
+
+
+def print_table(rows: Mapping[str, Mapping[str, Any]]) -> None:
+    columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+    cells = [["", *columns], *([name, *(_plain(row.get(column)) for column in columns)] for name, row in rows.items())]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for line in cells:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+class Problems:
+    """Names each broken input as it comes up, so that the others can be finished before the command fails."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __call__(self, problem: OrchardError) -> None:
+        self.count += 1
+        say(f"Error: {problem}")
+
+    def exit_if_any(self) -> None:
+        if self.count:
+            raise click.exceptions.Exit(1)

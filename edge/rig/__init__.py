@@ -1,0 +1,1 @@
+"""The rig file, and the geometry that follows from it."""

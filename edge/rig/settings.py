@@ -1,0 +1,141 @@
+"""What a rig file may say. docs/rig.md explains each key."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from firmware_bridge.messages import DEFAULT_BAUD, MAX_LAG_MS, MAX_NOZZLES, Hello, SpeedSource
+
+RIG_FORMAT_VERSION = 1
+_LEAST_BINARY_BAUD = 38_400
+_Lag = Annotated[float, Field(ge=0, le=MAX_LAG_MS / 1000)]
+_Height = Annotated[float, Field(ge=0, le=12)]
+_Cover = Annotated[float, Field(gt=0, le=1)]
+_LeastTime = Annotated[float, Field(ge=0.005, le=0.25)]
+_Baud = Annotated[int, Field(ge=4800, le=4_000_000)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class Camera(Section):
+    source: str = "/dev/video0"
+    width_px: Annotated[int, Field(ge=64, le=4096)] = 640
+    height_px: Annotated[int, Field(ge=64, le=4096)] = 480
+    fps: Annotated[float, Field(ge=5, le=120)] = 30
+    delay_s: Annotated[float, Field(ge=0, le=1)] = 0
+    side: Literal["left", "right"] = "right"
+    rotation_deg: Literal[0, 90, 180, 270] = 0
+    field_of_view_deg: Annotated[float, Field(ge=10, le=140)] = 67
+    height_m: _Height = 1.2
+
+
+class Row(Section):
+    distance_m: Annotated[float, Field(ge=0.2, le=10)] = 1.5
+    depth_m: Annotated[float, Field(ge=0.1, le=10)] = 1.0
+
+
+class SerialLink(Section):
+    port: str | None = None
+    baud: _Baud = DEFAULT_BAUD
+    dialect: Literal["binary", "jsonl"] = "binary"
+
+    @model_validator(mode="after")
+    def _is_fast_enough(self) -> "SerialLink":
+        if self.dialect == "binary" and self.baud < _LEAST_BINARY_BAUD:
+            raise ValueError(f"the binary dialect's heartbeats need baud = {_LEAST_BINARY_BAUD} or more")
+        return self
+
+
+class Speed(Section):
+    source: Literal["none", "encoder", "nmea", "robot", "fixed"] = "none"
+    least_m_s: Annotated[float, Field(ge=0.05, le=2)] = 0.15
+    ticks_per_m: Annotated[float, Field(ge=50, le=5000)] | None = None
+    nmea_port: str | None = None
+    nmea_baud: _Baud = 38_400
+    fixed_m_s: Annotated[float, Field(gt=0, le=10)] | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> "Speed":
+        needed = {"encoder": "ticks_per_m", "nmea": "nmea_port", "fixed": "fixed_m_s"}.get(self.source)
+        if needed and getattr(self, needed) is None:
+            raise ValueError(f'source = "{self.source}" needs {needed}; add it')
+        return self
+
+
+class Spray(Section):
+    margin_m: Annotated[float, Field(ge=0, le=1)] = 0.05
+    open_cover: _Cover = 0.15
+    close_cover: _Cover = 0.03
+    least_on_s: _LeastTime = 0.02
+    least_off_s: _LeastTime = 0.02
+    pwm: bool = True
+    full_duty_speed_m_s: Annotated[float, Field(ge=0.2, le=10)] = 3.0
+    least_dose: _Cover = 0.3
+
+    @model_validator(mode="after")
+    def _has_hysteresis(self) -> "Spray":
+        if self.close_cover >= self.open_cover:
+            raise ValueError("close_cover must be below open_cover, or the valves would chatter")
+        return self
+
+    @property
+    def least_pulse_s(self) -> float:
+        return max(self.least_on_s, self.least_off_s)
+
+
+class Nozzle(Section):
+    bottom_m: _Height
+    top_m: _Height
+    offset_m: Annotated[float, Field(gt=0, le=20)]
+    open_lag_s: _Lag = 0.04
+    close_lag_s: _Lag = 0.04
+
+    @model_validator(mode="after")
+    def _has_a_band(self) -> "Nozzle":
+        if self.top_m <= self.bottom_m:
+            raise ValueError("top_m must be above bottom_m")
+        return self
+
+
+class Rig(Section):
+    format_version: Literal[1] = 1
+    mode: Literal["targets", "canopy", "fruit", "all"] = "targets"
+    model: str = "apple"
+    threads: Annotated[int, Field(ge=1, le=64)] = 1
+    camera: Camera = Field(default_factory=Camera)
+    row: Row = Field(default_factory=Row)
+    link: SerialLink = Field(default_factory=SerialLink)
+    speed: Speed = Field(default_factory=Speed)
+    spray: Spray = Field(default_factory=Spray)
+    nozzle: list[Nozzle] = Field(default_factory=list, max_length=MAX_NOZZLES)
+
+    @property
+    def sprays(self) -> bool:
+        return self.mode != "targets"
+
+    @model_validator(mode="after")
+    def _is_workable(self) -> "Rig":
+        if self.speed.source != "none" and (self.link.port is None or self.link.dialect != "binary"):
+            raise ValueError('the controller keeps the odometer, so speed needs link.port and dialect = "binary"')
+        if self.sprays and self.speed.source == "none":
+            raise ValueError(f'mode = "{self.mode}" needs a speed; set speed.source')
+        if self.sprays and not self.nozzle:
+            raise ValueError(f'mode = "{self.mode}" needs nozzles; add a [[nozzle]] for each')
+        if self.sprays and self.link.baud < DEFAULT_BAUD:
+            raise ValueError(f"spraying needs link.baud = {DEFAULT_BAUD} or more")
+        return self
+
+    def hello(self) -> Hello:
+        """The part that the controller needs."""
+        pulsed = self.spray.pwm and self.mode in ("canopy", "all")
+        nozzles = self.nozzle if self.sprays else []
+        return Hello(
+            speed_source=SpeedSource[self.speed.source.upper()],
+            tick_um=round(1e6 / self.speed.ticks_per_m) if self.speed.ticks_per_m else 0,
+            least_speed_mm_s=round(self.speed.least_m_s * 1000),
+            full_duty_speed_mm_s=round(self.spray.full_duty_speed_m_s * 1000) if pulsed else 0,
+            least_pulse_ms=round(self.spray.least_pulse_s * 1000),
+            lags_ms=tuple((round(n.open_lag_s * 1000), round(n.close_lag_s * 1000)) for n in nozzles),
+        )

@@ -1,0 +1,1 @@
+"""A rendered orchard, a simulated machine, and the truth to score them against."""

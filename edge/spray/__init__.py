@@ -1,0 +1,1 @@
+"""From what the camera saw to where each nozzle sprays."""

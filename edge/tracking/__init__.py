@@ -1,0 +1,1 @@
+"""Following the picture, and each fruit in it, from frame to frame."""
