@@ -67,7 +67,7 @@ class Speed(Section):
 class Spray(Section):
     margin_m: Annotated[float, Field(ge=0, le=1)] = 0.05
     open_cover: _Cover = 0.15
-    close_cover: _Cover = 0.03
+    close_cover: _Cover = 0.015
     least_on_s: _LeastTime = 0.02
     least_off_s: _LeastTime = 0.02
     pwm: bool = True

@@ -43,6 +43,10 @@ class Layer:
         grain = random.normal(1, 0.12, (height // 3 + 1, width // 3 + 1, 1)).astype(np.float32)
         self.picture[..., :3] = np.clip(self.picture[..., :3] * cv2.resize(grain, (width, height))[..., None], 0, 255)
 
+    def soften(self, blur_m: float) -> None:
+        """A lens and a sensor average what is finer than a pixel. Without this, thin blades would sparkle."""
+        cv2.GaussianBlur(self.picture, (0, 0), blur_m / self.pixel_m, dst=self.picture)
+
 
 def paint_leaf(layer: Layer, centre_m: Array, light: float, random: np.random.Generator) -> None:
     length_m, turn, yellow, fold = random.uniform((0.025, 0, -1, 0.7), (0.042, 2 * math.pi, 1, 0.95))

@@ -16,6 +16,7 @@ from edge.vision.scaling import resize_labels
 LEAD_IN_M = 2.0  # of bare row before the first tree, in which the operator arms
 _FAR_ROW_M = 3.0  # behind this one
 _SKY = np.array([(235, 205, 165), (232, 226, 216)])
+_BLUR_RAD = 0.0012  # about a third of a pixel
 _BEYOND_M = 8.0  # the other rows go on past both ends
 
 
@@ -46,7 +47,7 @@ class Scene:
         labels = np.zeros((view.height_px, view.width_px), np.uint8)
         for layer, area, warp in self._projections(view, along_m):
             size, flags = labels[area].shape[::-1], cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-            solid = cv2.warpAffine(layer.picture, warp, size, flags=flags)[..., 3] > 0
+            solid = cv2.warpAffine(layer.picture, warp, size, flags=flags)[..., 3] > 127
             labels[area][solid] = cv2.warpAffine(layer.labels, warp, size, flags=flags)[solid]
         return labels if view.ahead > 0 else cv2.flip(labels, 1)
 
@@ -97,6 +98,7 @@ def rendered_row(distance_m: float, length_m: float = 20, seed: int = 0) -> Scen
         edge_m += 2 * half_width_m + random.uniform(0.35, 1.0)
     for layer in (far, grass, trees):
         layer.roughen(random)
+        layer.soften(_BLUR_RAD * layer.range_m)
     return Scene(length_m, [far, *far_apples, grass], [trees, *sorted(apples, key=lambda a: -a.range_m)], len(apples))
 
 

@@ -14,6 +14,7 @@ from edge.spray.spans import Span
 from edge.vision.classes import FOLIAGE, FRUIT
 
 _PIXEL_M = 0.0025
+_THINNEST_M = 0.005
 _FRUIT_SLIVER_M = 0.015
 _UNSURE = 1.5  # canopy that peaks within this factor of open_cover may fairly go either way
 _TARGET_CLASSES = {"canopy": (FOLIAGE, FRUIT), "fruit": (FRUIT,)}
@@ -32,7 +33,7 @@ def _runs(flags: Array) -> list[tuple[int, int]]:
 
 
 def true_targets(rig: Rig, scene: Scene) -> list[BandTruth]:
-    """From the first to the last point of each tree or fruit in each band, however thin it is there."""
+    """Each tree or fruit in each band, out to where less than one camera pixel of its height is left."""
     top_m = max(nozzle.top_m for nozzle in rig.nozzle)
     target = np.isin(scene.elevation(top_m, _PIXEL_M)[1], _TARGET_CLASSES[rig.mode])[::-1]
     truths = []
@@ -41,7 +42,7 @@ def true_targets(rig: Rig, scene: Scene) -> list[BandTruth]:
         depth_m = band.sum(axis=0) * _PIXEL_M
         enough_m = _UNSURE * rig.spray.open_cover * len(band) * _PIXEL_M if rig.mode == "canopy" else _FRUIT_SLIVER_M
         truth = BandTruth([], [])
-        for start, end in _runs(depth_m > 0):
+        for start, end in _runs(depth_m >= _THINNEST_M):
             kind = truth.targets if depth_m[start:end].max() >= enough_m else truth.slivers
             kind.append((start * _PIXEL_M, end * _PIXEL_M))
         truths.append(truth)

@@ -6,17 +6,19 @@ from edge.rig.settings import Spray
 from edge.spray.canopy import Strip
 from edge.spray.spans import Span
 
+LEAST_CANOPY_M = 0.02  # anything narrower is a wire or a mismatch
 _DOSE_REACH_M = 0.15
 
 
 class Band:
-    """A run of canopy counts once it reaches `open_cover`, and then as far both ways as it holds `close_cover`."""
+    """A run of canopy counts once it has held `open_cover`, and then as far both ways as it holds `close_cover`."""
 
     def __init__(self, nozzle: int, spray: Spray) -> None:
         self._nozzle, self._spray = nozzle, spray
         self.spans: list[Span] = []
         self._run: Span | None = None
         self._run_counts = False
+        self._dense_from_m = 0.0
         self._densities: deque[tuple[float, float]] = deque()
 
     def add(self, strip: Strip) -> None:
@@ -30,10 +32,13 @@ class Band:
                 continue
             if self._run is None:
                 self._run, self._run_counts = (max(start_m, strip.start_m), start_m), False
+                self._dense_from_m = self._run[0]
             self._run = self._run[0], min(start_m + strip.column_m, strip.end_m)
             if self._run_counts:
                 self.spans[-1:] = [self._run]
-            elif cover >= self._spray.open_cover:
+            elif cover < self._spray.open_cover:
+                self._dense_from_m = self._run[1]
+            elif self._run[1] - self._dense_from_m >= LEAST_CANOPY_M:
                 self._run_counts = True
                 self.spans.append(self._run)
         if leafy := [cover for cover in covers if cover >= self._spray.close_cover]:

@@ -14,7 +14,7 @@ from edge.vision.scaling import size_of
 from edge.vision.segmentation import Segmentation
 from firmware_bridge.travel import Travel
 
-LEAST_BASELINE_PX = 8  # of travel between the frames that are compared
+LEAST_BASELINE_PX = 12  # of travel between the frames that are compared
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from firmware_bridge.simulated.valves import Valves
 _ARM_CYCLE_MS = 100  # a shorter break is a loose contact, not a hand on the switch
 _ROBOT_SPEED_LIFETIME_MS = 250
 _LONGEST_STEP_MS = 255
-_MOST_TICKS = 10_000  # in one step
+_MOST_TICKS = 1000  # in one step
 # Plain integers: combining enum flags would take most of a step's time.
 _NO_LINK, _SILENT, _DISARMED = Shut.NO_LINK.value, Shut.LINK_SILENT.value, Shut.HOST_DISARMED.value
 _ARM_OFF, _NOT_CYCLED, _PAUSED = Shut.ARM_INPUT_OFF.value, Shut.ARM_NOT_CYCLED.value, Shut.PAUSED.value
