@@ -44,6 +44,16 @@ class Controller:
         self.shut = _NO_LINK
         self._begin(0, 0, Hello())
 
+    def _begin(self, session: int, sequence: int, settings: Hello) -> None:
+        """Nothing outlives a session. Session 0 is none."""
+        self._session, self._sequence, self._settings = session, sequence, settings
+        self._odometer, self._valves = Odometer(settings), Valves(settings)
+        self._plan: Plan | None = None
+        self._speed_mm_s: int | None = None
+        self._speed_expires_ms = self._silent_ms = self._arm_off_ms = 0
+        self._host_armed = self._arm_cycled = False
+        self._last_frame = messages.NO_FRAME
+
     @property
     def pins(self) -> int:
         """A bit for each valve that is driven open."""
@@ -85,16 +95,6 @@ class Controller:
         plan = None if self.shut else self._plan
         self._valves.step(plan, self._odometer.position_mm, self._odometer.speed_mm_s, elapsed_ms)
         return self._reply()
-
-    def _begin(self, session: int, sequence: int, settings: Hello) -> None:
-        """Nothing outlives a session. Session 0 is none."""
-        self._session, self._sequence, self._settings = session, sequence, settings
-        self._odometer, self._valves = Odometer(settings), Valves(settings)
-        self._plan: Plan | None = None
-        self._speed_mm_s: int | None = None
-        self._speed_expires_ms = self._silent_ms = self._arm_off_ms = 0
-        self._host_armed = self._arm_cycled = False
-        self._last_frame = messages.NO_FRAME
 
     def _is_ahead(self, deadline_ms: int) -> bool:
         return 0 < wrapped(deadline_ms - self._now_ms, 32) <= messages.MAX_LIFETIME_MS

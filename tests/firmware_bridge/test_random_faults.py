@@ -1,4 +1,4 @@
-"""Seeded storms of faults against the Python controller and the C core, judged by rules that share no code with them."""
+"""Seeded storms of faults against both controllers, judged by rules that share no code with them."""
 
 import random
 from dataclasses import replace

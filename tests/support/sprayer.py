@@ -85,6 +85,9 @@ class Sprayer:
         opening, closing = self.hello.lags_ms[nozzle]
         return [(at(on + opening), at(off + closing)) for on, off in self.pulses(nozzle)]
 
+    def is_between_packets(self):
+        return self.now_ms - self.delivered_ms > 2
+
     def send(self, data):
         self.sent += data
         self._up.write(data, self.now_ms * 10**6)

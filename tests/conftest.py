@@ -1,0 +1,64 @@
+import os
+import tty
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+import edge
+from edge.cli import orchard as command
+from edge.simulator.drive import camera_view, demo_rig
+from edge.simulator.scene import rendered_row
+from tests.support.pictures import write_labelled
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def orchard():
+    """Runs the command in this process. A traceback fails the test."""
+    return lambda *arguments: CliRunner().invoke(command, [str(a) for a in arguments], catch_exceptions=False)
+
+
+@pytest.fixture
+def pty():
+    """The far end's descriptor, and the path for the host to open."""
+    far, near = os.openpty()
+    tty.setraw(near)
+    yield far, os.ttyname(near)
+    os.close(far)
+    os.close(near)
+
+
+@pytest.fixture(scope="session")
+def apple():
+    return edge.load("apple")
+
+
+@pytest.fixture(scope="session")
+def scene():
+    return rendered_row(1.5, length_m=8, seed=7)
+
+
+@pytest.fixture(scope="session")
+def view():
+    return camera_view(demo_rig("targets"))
+
+
+@pytest.fixture(scope="session")
+def rendered(scene, view):
+    """Frames with their true labels."""
+    return [(scene.picture(view, at_m), scene.labels(view, at_m)) for at_m in (2.5, 3.5, 4.5, 5.5, 6.5)]
+
+
+@pytest.fixture
+def labelled(tmp_path, rendered):
+    return write_labelled(tmp_path / "labelled", rendered)
+
+
+@pytest.fixture(scope="session")
+def canopy_model(view):
+    from calibration.stand_in import rendered_forest
+
+    return rendered_forest(view, seed=0)
