@@ -63,7 +63,7 @@ class Scorecard:
     def figures(self) -> dict[str, float]:
         """Only the figures that the labels can support."""
         counts = self._counts.copy()
-        labelled = counts.any(axis=1)
+        labelled = counts.sum(axis=1) > 0
         figures = {f"{CLASS_NAMES[c]}_iou": iou(counts, c) for c in (FRUIT, FOLIAGE, TRUNK) if labelled[c]}
         if self._area_errors:
             figures["af"] = float(np.mean(self._area_errors))

@@ -8,13 +8,12 @@ from skl2onnx import to_onnx
 from skl2onnx.common.data_types import FloatTensorType
 from sklearn.pipeline import Pipeline
 
+from calibration.model_writing import OPSET
 from edge.arrays import Array
 from edge.vision.classes import CLASS_NAMES
-from edge.vision.model_file import METADATA_KEY, Description, Reference, Tensor
+from edge.vision.model_file import Reference, Tensor
 
-# The oldest onnxruntime that we support reads these.
-IR_VERSION = 8
-OPSET = 17
+_UNUSED_ATTRIBUTES = ("nodes_hitrates", "nodes_missing_value_tracks_true")
 _REFERENCE_ROWS = 64
 _CLEAR_LEAD = 0.01  # a closer call could fall either way in float32
 
@@ -46,9 +45,6 @@ def forest_graph(pipeline: Pipeline) -> onnx.ModelProto:
     return graph
 
 
-_UNUSED_ATTRIBUTES = ("nodes_hitrates", "nodes_missing_value_tracks_true")
-
-
 def forest_reference(pipeline: Any, rows: Array) -> Reference:
     """Rows from the least to the most certain, with scikit-learn's answers."""
     rows = rows[:: max(1, len(rows) // 4000)]
@@ -61,10 +57,3 @@ def forest_reference(pipeline: Any, rows: Array) -> Reference:
     if len(clear):
         outputs["label"] = Tensor.from_array(probabilities[chosen].argmax(axis=1))
     return Reference(input=Tensor.from_array(rows[chosen]), outputs=outputs)
-
-
-def model_bytes(graph: onnx.ModelProto, description: Description) -> bytes:
-    graph.ir_version = IR_VERSION
-    onnx.helper.set_model_props(graph, {METADATA_KEY: description.model_dump_json()})
-    content: bytes = graph.SerializeToString()
-    return content

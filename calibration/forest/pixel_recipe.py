@@ -9,9 +9,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from calibration.forest.export import fit_all_classes, forest_graph, forest_reference, model_bytes
+from calibration.forest.export import fit_all_classes, forest_graph, forest_reference
 from calibration.forest.sampling import balanced, sample_pixels
 from calibration.labels import TrainingPhoto
+from calibration.model_writing import model_bytes
 from edge.arrays import Array
 from edge.errors import OrchardError
 from edge.vision.forest.colour import colour_channels

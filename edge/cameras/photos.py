@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pi_heif
 from PIL import Image as Pillow
-from PIL import ImageOps
+from PIL import ImageOps, UnidentifiedImageError
 
 from edge.arrays import Array, Image
 from edge.atomic import write_atomically
@@ -33,7 +33,7 @@ def open_upright(path: Path) -> Iterator[Pillow.Image]:
             yield picture
     except Pillow.DecompressionBombError as error:
         raise OrchardError(too_large) from error
-    except Pillow.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise OrchardError(f"{path} is broken, or not one of {', '.join(_FORMATS)}; copy it again") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise OrchardError(f"{path} cannot be read ({str(error).strip()}); copy it again") from error

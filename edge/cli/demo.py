@@ -47,7 +47,7 @@ def demo(
 
         def advance(step: Step) -> None:
             if travel := step.sighting.travel:
-                progress.update(min(int(travel.odometer_m), progress.total) - progress.n)
+                progress.update(min(int(travel.odometer_m), round(scene.length_m)) - progress.n)
 
         def warn(kind: str, message: str | None) -> None:
             if message and kind in ("too fast", "saturated", "odometer"):

@@ -30,8 +30,8 @@ def monitor(port: str, baud: int, frames: int | None, seconds: float | None, as_
         with contextlib.suppress(KeyboardInterrupt):
             for frame in islice(results_at(Port(port, baud), seconds), frames):
                 boxes = " ".join(json.dumps(fruit.get("box")) for fruit in frame["fruit"] if isinstance(fruit, dict))
-                line = f"frame {frame.get('frame')!r}, {frame.get('age_ms')!r} ms old, {frame.get('found')!r} fruit {boxes}"
-                click.echo(json.dumps(frame) if as_json else line)
+                line = f"frame {frame.get('frame')!r}, {frame.get('age_ms')!r} ms old, {frame.get('found')!r} fruit"
+                click.echo(json.dumps(frame) if as_json else f"{line} {boxes}")
     except LinkError as error:
         raise OrchardError(str(error)) from error
 

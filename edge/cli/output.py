@@ -1,6 +1,7 @@
 """What commands share in how they take options and report."""
 
 import json
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ model_option = click.option("--model", default="apple", help="A bundled model's 
 
 def say(message: str) -> None:
     """On standard error, above any progress bar."""
-    tqdm.write(message, file=click.get_text_stream("stderr"))
+    tqdm.write(message, file=sys.stderr)
 
 
 def say_fault(kind: str, message: str | None) -> None:

@@ -24,6 +24,7 @@ from edge.vision.model import Model
 from firmware_bridge.link import Link
 from firmware_bridge.port import Port
 from firmware_bridge.session import Session
+from firmware_bridge.simulated.controller import Controller
 
 _WORK_MS = (3, 12)  # how long the host takes over a frame, on the simulated clock
 
@@ -58,6 +59,8 @@ class Conditions:
     spoil: Callable[[float, Image], Image | None] = lambda time_s, image: image
     """May darken or drop the frame that is exposed at that time."""
     paused: Callable[[float], bool] = lambda time_s: False
+    encoder_works: Callable[[float], bool] = lambda time_s: True
+    controller: Controller | None = None
     armed: bool = True
     longest_s: float = 3600
     seed: int = 0
@@ -79,7 +82,10 @@ def drive(
     on_their_way: deque[tuple[int, Frame]] = deque()
     session = Session(rig.hello(), rig.link.baud, random.Random(conditions.seed))
     session.armed = conditions.armed and rig.sprays
-    with Machine(rig, conditions.speed_m_s) as machine, closing(Port(machine.port_path, rig.link.baud)) as port:
+    with (
+        Machine(rig, conditions.speed_m_s, conditions.controller) as machine,
+        closing(Port(machine.port_path, rig.link.baud)) as port,
+    ):
         link = Link(port, session, lambda: machine.now_ns)
         robot = Robot(rig, model, link, watchers=watchers, on_fault=on_fault)
         number = 0
@@ -95,7 +101,7 @@ def drive(
                 number += 1
             if on_their_way and on_their_way[0][0] <= machine.now_ns:
                 robot.handle(on_their_way.popleft()[1])
-            machine.paused = conditions.paused(now_s)
+            machine.paused, machine.encoder_works = conditions.paused(now_s), conditions.encoder_works(now_s)
             if machine.step() or machine.now_ns // STEP_NS % 4 == 1:
                 link.service()
     return robot, machine

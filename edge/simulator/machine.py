@@ -1,5 +1,6 @@
 """The vehicle, its encoder, its controller and its valves, at the far end of a pty, on simulated time."""
 
+import contextlib
 import math
 import os
 import tty
@@ -35,13 +36,14 @@ class Flow:
 class Machine:
     """The host opens `port_path`. Use it as a context manager, which closes the pty."""
 
-    def __init__(self, rig: Rig, speed_m_s: Callable[[float], float]) -> None:
+    def __init__(self, rig: Rig, speed_m_s: Callable[[float], float], controller: Controller | None = None) -> None:
         self._rig, self._speed_m_s = rig, speed_m_s
         self.now_ns = 0
         self.positions_m = [0.0]
         """The camera's place along the row at each millisecond."""
         self.paused = False
-        self.controller = Controller(now_ms=_CLOCK_START_MS)
+        self.encoder_works = True
+        self.controller = controller or Controller(now_ms=_CLOCK_START_MS)
         self.results_received = self.targets_received = 0
         self.to_controller, self._to_host = Line(rig.link.baud), Line(rig.link.baud)
         self.flows = [Flow() for _ in rig.nozzle]
@@ -59,16 +61,14 @@ class Machine:
 
     def step(self) -> bool:
         """Advance a millisecond. True if the host has something new to read."""
-        try:
+        with contextlib.suppress(BlockingIOError):
             self.to_controller.write(os.read(self._far_end, 4096), self.now_ns)
-        except BlockingIOError:
-            pass
         self.now_ns += STEP_NS
         now_s, now_ms = self.now_ns / 1e9, self.now_ns // STEP_NS
         speed_m_s = self._speed_m_s(now_s)
         before_m = self.positions_m[-1]
         self.positions_m.append(before_m + speed_m_s * STEP_NS / 1e9)
-        per_m = self._rig.speed.ticks_per_m or 0
+        per_m = (self._rig.speed.ticks_per_m or 0) * self.encoder_works
         ticks = math.floor(self.positions_m[-1] * per_m) - math.floor(before_m * per_m)
 
         controller = self.controller

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -33,11 +33,11 @@ class Scene:
     def picture(self, view: View, along_m: float) -> Image:
         heights = np.linspace(0, 1, view.height_px)[:, None]
         sky = (_SKY[0] * (1 - heights) + _SKY[1] * heights).astype(np.uint8)
-        picture = cv2.resize(sky[:, None], (view.width_px, view.height_px), interpolation=cv2.INTER_NEAREST)
+        picture: Image = cv2.resize(sky[:, None], (view.width_px, view.height_px), interpolation=cv2.INTER_NEAREST)
         for layer, area, warp in self._projections(view, along_m):
             size = picture[area].shape[1::-1]
             patch = cv2.warpAffine(layer.picture, warp, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-            clear = cv2.cvtColor(~patch[..., 3], cv2.COLOR_GRAY2BGR)
+            clear = cv2.cvtColor(cv2.bitwise_not(patch[..., 3]), cv2.COLOR_GRAY2BGR)
             behind = cv2.multiply(picture[area], clear, scale=1 / 255)
             picture[area] = cv2.add(behind, cv2.cvtColor(patch, cv2.COLOR_BGRA2BGR))
         return picture if view.ahead > 0 else cv2.flip(picture, 1)
@@ -55,7 +55,7 @@ class Scene:
         """This row alone, seen from infinitely far, from 0 to its end and from the ground to `top_m`."""
         width, height = round(self.length_m / pixel_m), round(top_m / pixel_m)
         view = View(width, height, 1e6 / pixel_m, 1, height * pixel_m / 2, 1e6)
-        alone = Scene(self.length_m, [], [Layer(**vars(layer) | {"range_m": 1e6}) for layer in self.row], 0)
+        alone = Scene(self.length_m, [], [replace(layer, range_m=1e6) for layer in self.row], 0)
         return alone.picture(view, width * pixel_m / 2), alone.labels(view, width * pixel_m / 2)
 
     def _projections(self, view: View, along_m: float) -> Iterator[tuple[Layer, tuple[slice, slice], Array]]:

@@ -20,7 +20,7 @@ Other = tuple[Image, float, int]
 
 
 def near_pixels(frame: Image, wanted: Array, first_column: int, others: list[Other], slowest_near: float) -> Array:
-    """Of the `wanted` pixels, a strip from `first_column` on, those that move `slowest_near` as fast as the row or more.
+    """Of the `wanted` pixels, a strip from `first_column` on, those with `slowest_near` of the row's speed or more.
 
     With one other frame from each side, every pixel is in sight in at least one of them.
     """

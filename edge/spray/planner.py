@@ -80,7 +80,7 @@ class Planner:
         here_m = travel.odometer_m + travel.speed_m_s * age_s
         self._count(here_m, now_ns, travel.speed_m_s)
         self._seen = spans.shared(
-            spans.merged(self._seen + [seen] if seen else self._seen), [(self.oldest_m(travel), math.inf)]
+            spans.merged([*self._seen, seen] if seen else self._seen), [(self.oldest_m(travel), math.inf)]
         )
         stripes = []
         for number, (nozzle, band) in enumerate(zip(self._rig.nozzle, self._bands, strict=True)):

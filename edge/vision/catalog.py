@@ -10,10 +10,11 @@ from edge.errors import OrchardError
 from edge.vision.forest.pixel_forest import PixelForest
 from edge.vision.model import Model
 from edge.vision.model_file import ModelFile
+from edge.vision.network import Network
 
 BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
 BUNDLED = {"apple": "apple-paper.onnx", "apple-paper": "apple-paper.onnx"}
-_KINDS: dict[str, Callable[[ModelFile], Model]] = {"pixel-forest": PixelForest}
+_KINDS: dict[str, Callable[[ModelFile], Model]] = {"pixel-forest": PixelForest, "network": Network}
 
 
 def open_model(model: str | PathLike[str], threads: int) -> Model:

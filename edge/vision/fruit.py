@@ -7,11 +7,11 @@ from edge.arrays import Array, kernel
 from edge.vision.classes import FRUIT
 
 _STEP = 2  # works on every second pixel
-_WAIST = 0.9  # a neck narrower than this share of the smaller lobe's width parts two pieces
-_JOIN_GAIN = 0.0  # how much rounder two pieces must get by joining
+_WAIST = 0.7  # a neck narrower than this share of the smaller lobe's width parts two pieces
+_JOIN_LOSS = 0.1  # how much roundness two pieces may lose by joining; two whole fruit would lose about 0.4
+_LEAST_JOINED_ROUNDNESS = 0.15
 _MOST_PIECES = 400  # the largest are kept, which bounds the time on a frame of speckle
 _LEAST_AREA_PX = 60
-_LEAST_SHARE = 0.1  # of a typical fruit's area in this frame: less is a scrap, unless it is very round
 _SURE_AREA_PX = 400
 
 # A piece is a row: how far it reaches in eight directions (left, up, right, down, diagonals), area and votes.
@@ -22,12 +22,11 @@ def separate_fruit(labels: Array, votes: Array) -> Array:
     """Rows of x0, y0, x1, y1, area and confidence. `votes` is each pixel's fruit probability in 255ths."""
     mask = (labels[::_STEP, ::_STEP] == FRUIT).view(np.uint8)
     depth = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, cv2.DIST_MASK_5)
-    pieces = _split(depth, np.ascontiguousarray(votes[::_STEP, ::_STEP]), _WAIST)
+    pieces = _split(depth, np.ascontiguousarray(votes[::_STEP, ::_STEP]))
     pieces = pieces[np.argsort(pieces[:, _AREA], kind="stable")[-_MOST_PIECES:]]
-    roundness = _join(pieces, _JOIN_GAIN)
+    roundness = _join(pieces)
     area = pieces[:, _AREA] * _STEP**2
-    typical = (area * area).sum() / max(area.sum(), 1)
-    kept = (area >= _LEAST_AREA_PX) & ((area >= _LEAST_SHARE * typical) | (roundness > 0.75))
+    kept = area >= _LEAST_AREA_PX
     pieces, area, roundness = pieces[kept], area[kept], roundness[kept]
     confidence = pieces[:, _VOTES] / pieces[:, _AREA] / 255 * np.sqrt(roundness * area / (area + _SURE_AREA_PX))
     return np.column_stack([-pieces[:, :2] * _STEP, (pieces[:, 2:4] + 1) * _STEP, area, confidence])
@@ -42,7 +41,7 @@ def _root(parents: Array, basin: int) -> int:
 
 
 @kernel
-def _split(depth: Array, votes: Array, waist: float) -> Array:
+def _split(depth: Array, votes: Array) -> Array:
     """Flood the distance map, which has a border of zeros, from its peaks. Basins merge unless a waist parts them."""
     width = depth.shape[1]
     flat = depth.ravel()
@@ -57,7 +56,7 @@ def _split(depth: Array, votes: Array, waist: float) -> Array:
             if basins[at + step] < 0:
                 continue
             other = _root(parents, basins[at + step])
-            if own >= 0 and other != own and flat[at] + 0.5 >= waist * min(peaks[own], peaks[other]):
+            if own >= 0 and other != own and flat[at] + 0.5 >= _WAIST * min(peaks[own], peaks[other]):
                 parents[max(own, other)] = min(own, other)  # the earlier basin has the higher peak
                 own = other = min(own, other)
             if flat[at + step] > uphill:
@@ -105,22 +104,22 @@ def _disc_around(one: Array, other: Array) -> float:
 
 
 @kernel
-def _join(pieces: Array, least_gain: float) -> Array:
+def _join(pieces: Array) -> Array:
     """Merge pieces in place, smallest first, leaving area 0 behind. Returns how much of its disc each one fills."""
     roundness = np.empty(len(pieces))
     for at in range(len(pieces)):
         roundness[at] = pieces[at, _AREA] / _disc_around(pieces[at], pieces[at])
     for at in range(len(pieces)):
         piece = pieces[at]
-        partner, best = -1, least_gain
+        partner, best = -1, -_JOIN_LOSS
         for candidate in range(len(pieces)):
             other = pieces[candidate]
             if candidate != at and other[_AREA] > 0:
                 area = piece[_AREA] + other[_AREA]
                 apart = (roundness[at] * piece[_AREA] + roundness[candidate] * other[_AREA]) / area
-                gain = area / _disc_around(piece, other) - apart
-                if gain > best:
-                    partner, best = candidate, gain
+                together = area / _disc_around(piece, other)
+                if together - apart > best and together >= _LEAST_JOINED_ROUNDNESS:
+                    partner, best = candidate, together - apart
         if partner >= 0:
             whole = pieces[partner]
             for column in range(10):

@@ -22,9 +22,12 @@ class Stream(Protocol):
 class Model(ABC):
     classes: tuple[int, ...]
     """The class ids that it finds, besides "other"."""
-    provider = "CPU"
-    """What does its arithmetic."""
     working_pixels = WORKING_PIXELS
+
+    @property
+    def provider(self) -> str:
+        """What does its arithmetic."""
+        return "CPU"
 
     def segment(self, frame: Image) -> Segmentation:
         """Segment a BGR uint8 frame of any size. The same frame always gives the same result."""

@@ -1,0 +1,1 @@
+"""Rebuilds the bundled apple networks. Needs the `train` extra; nothing else imports it."""

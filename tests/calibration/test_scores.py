@@ -1,0 +1,59 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from calibration.labels import LabelledFolder
+from calibration.scores import Scorecard
+from edge import OrchardError
+from tests.support.needs import real_photos
+
+
+def test_pixel_figures_by_hand():
+    card = Scorecard()
+    card.add_mask(np.uint8([[0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 255]]), np.uint8([[0, 0, 3, 1, 1, 1, 0, 2, 2, 2, 1]]))
+    figures = card.figures()
+    wanted = {
+        "fruit_iou": 2 / 5,
+        "af": 1 / 4,
+        "fpr": 1 / 6,
+        "fnr": 2 / 4,
+        "ia": 7 / 10,
+        "fa": 2 / 3,
+        "la": 2 / 3,
+        "pixel_recall": 3 / 4,
+    }
+    assert {name: figures[name] for name in wanted} == pytest.approx(wanted, abs=1e-3)
+
+
+def test_boxes_match_once_and_small_ones_do_not_count():
+    card = Scorecard()
+    truth = np.array([[0, 0, 20, 20], [50, 50, 70, 70], [90, 90, 92, 92]])
+    card.add_boxes(truth, np.array([[1, 1, 21, 21], [2, 0, 20, 20], [30, 30, 50, 50], [80, 0, 82, 2]]), long_side=100)
+    assert card.figures() == {"precision": 0.333, "recall": 0.5, "f1": 0.4}
+
+
+def test_boxes_saved_by_a_spreadsheet_read_the_same(labelled):
+    (labelled / "boxes.csv").write_bytes(b"\xef\xbb\xbfImage, X0, Y0, X1, Y1\r\n0.PNG, 1, 2, 3, 4\r\n,,,,\r\n")
+    assert [photo.boxes.tolist() for photo in LabelledFolder(labelled)] == [[[1, 2, 3, 4]], [], [], [], []]
+    (labelled / "boxes.csv").write_text("image,x0,y0,x1,y1\n0.png,9,9,3,3\n")
+    with pytest.raises(OrchardError, match="line 2"):
+        LabelledFolder(labelled)
+
+
+def test_evaluate_names_a_broken_photo_and_scores_the_rest_with_baselines(orchard, labelled):
+    (labelled / "images" / "1.png").write_bytes(b"")
+    done = orchard("evaluate", labelled, "--baselines", "--json")
+    figures = json.loads(done.stdout)
+    assert (done.exit_code, figures["photos"], len(figures["baselines"])) == (1, 4, 3) and "1.png" in done.stderr
+    assert all(0 < baseline["fruit_iou"] < figures["fruit_iou"] for baseline in figures["baselines"].values())
+
+
+def test_evaluate_agrees_with_the_data_sets_own_scorer(orchard, tmp_path):
+    folder = real_photos("apples-fuji") / "test"
+    orchard("segment", folder / "images", "--out", tmp_path, "--no-overlays")
+    reference = json.loads(subprocess.check_output([sys.executable, folder.parents[2] / "score.py", folder, tmp_path]))
+    ours = json.loads(orchard("evaluate", folder, "--json").stdout)
+    assert len(reference) == 7 and {name: ours[name] for name in reference} == reference

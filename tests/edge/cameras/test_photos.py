@@ -1,0 +1,85 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from edge import OrchardError
+from edge.cameras.files import media_at, read_video
+from edge.cameras.photos import read_photo
+from tests.support.needs import real_photos
+from tests.support.pictures import write_turned, write_video
+
+
+@pytest.mark.parametrize("ending", ["jpg", "png", "tif", "webp"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_comes_upright(tmp_path, rendered, orientation, ending):
+    frame = rendered[0][0]
+    write_turned(path := tmp_path / f"a.{ending}", frame, orientation)
+    assert cv2.absdiff(read_photo(path), frame).mean() < 4
+
+
+@pytest.mark.parametrize("ending", ["png", "tif"])
+def test_sixteen_bits_are_scaled(tmp_path, rendered, ending):
+    cv2.imwrite(str(path := tmp_path / f"a.{ending}"), rendered[0][0].astype(np.uint16) * 257)
+    assert (read_photo(path) == rendered[0][0]).all()
+
+
+@pytest.mark.parametrize("ending", ["jpg", "png", "webp", "tif"])
+@pytest.mark.parametrize("kept", [0, 0.01, 0.6])
+def test_a_cut_photo_is_named_as_broken(tmp_path, rendered, ending, kept):
+    whole = cv2.imencode(f".{ending}", rendered[0][0])[1].tobytes()
+    (path := tmp_path / f"cut.{ending}").write_bytes(whole[: int(kept * len(whole))])
+    with pytest.raises(OrchardError, match=f"cut.{ending}"):
+        read_photo(path)
+
+
+def test_grey_and_huge_photos_are_refused(tmp_path):
+    Image.new("L", (9, 9)).save(tmp_path / "grey.png")
+    Image.new("1", (20_000, 20_000)).save(tmp_path / "huge.png")
+    for name, words in (("grey.png", "need colour"), ("huge.png", "megapixels")):
+        with pytest.raises(OrchardError, match=words):
+            read_photo(tmp_path / name)
+
+
+def test_ordinary_files_read_as_their_authors_say():
+    formats = real_photos("formats")
+    for name in (
+        "basn2c08",
+        "basn2c16",
+        "basn3p04",
+        "basn3p08",
+        "basn6a08",
+        "basn6a16",
+        "basi2c08",
+        "basi3p08",
+        "basi6a08",
+        "tbbn3p08",
+    ):
+        rgba = np.reshape(json.loads((formats / "png" / "expected" / f"{name}.json").read_text()), (32, 32, 4))
+        scale = 257 if name.endswith("16") else 1
+        np.testing.assert_allclose(read_photo(formats / "png" / f"{name}.png"), rgba[..., 2::-1] / scale, atol=1)
+    for name in ("jpg-cmyk-1", "jpg-cmyk-2", "jpg-progressive"):
+        expected = cv2.imread(str(formats / "jpeg" / "expected" / f"{name}.png"))
+        assert cv2.absdiff(read_photo(formats / "jpeg" / f"{name}.jpg"), expected).max() <= 1
+    upright = read_photo(formats / "orientation" / "Portrait_1.jpg")
+    for number in range(2, 9):
+        assert cv2.absdiff(read_photo(formats / "orientation" / f"Portrait_{number}.jpg"), upright).mean() <= 2.5
+    assert read_photo(formats / "heic" / "IMG_5195.HEIC").shape == (3313, 2566, 3)
+
+
+def test_folders_are_read_in_counting_order_without_litter(tmp_path):
+    wanted = ["f2.JPG", "f10.jpg", "sub/é 1.PNG"]
+    for name in [*wanted, "._f2.JPG", "Thumbs.db", ".trash/x.jpg", "__MACOSX/f2.JPG", "notes.txt"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert media_at(tmp_path) == [tmp_path / name for name in wanted]
+
+
+def test_a_cut_video_gives_its_frames_and_is_then_named(tmp_path, rendered):
+    write_video(path := tmp_path / "v.avi", [frame for frame, _ in rendered] * 4, fps=10)
+    assert [lasts_s for _, lasts_s in read_video(path)] == [0.1] * 20
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(OrchardError, match=r"v.avi is broken after (9|10) frames"):
+        list(read_video(path))
