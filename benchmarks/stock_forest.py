@@ -1,5 +1,6 @@
 """The yardstick: the apple paper's forest as standard tools give it, on the 120,000 rows of one frame."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ def paper_rows(frame: Image) -> Array:
     return np.dstack(planes).reshape(-1, len(planes))
 
 
+@cache
 def stock_forest(data: Path) -> tuple[Any, Any]:
     """The scikit-learn forest, and its onnxruntime session on one thread."""
     random = np.random.default_rng(0)

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
 from calibration.forest.validation import DEFAULT_THRESHOLD, HeldOut, folds_of
@@ -22,15 +21,19 @@ from edge.vision.model import Model
 from edge.vision.model_file import ModelFile
 
 MAX_PHOTOS = 2000
+_CLEAR_GAIN = 0.005
 _LEAST_PLANT_PIXELS = 100
 
 
-class Recipe(Protocol):
+_Fitted = TypeVar("_Fitted")
+
+
+class Recipe(Protocol[_Fitted]):
     """One way to make a forest from a list of photos, which it knows by index."""
 
-    def fit(self, photos: Sequence[int]) -> Pipeline: ...
-    def votes(self, fitted: Pipeline, photo: int, classes: Sequence[int]) -> Array: ...
-    def export(self, fitted: Pipeline, **described: Any) -> bytes: ...
+    def fit(self, photos: Sequence[int]) -> _Fitted: ...
+    def votes(self, fitted: _Fitted, photo: int, classes: Sequence[int]) -> Array: ...
+    def export(self, fitted: _Fitted, **described: Any) -> bytes: ...
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,14 @@ class Calibration:
     held_out_labels: Sequence[Array]
     """Each photo, as labelled by a forest that never saw it."""
     held_out_iou: float | None
+
+    def against(self, photos: Sequence[TrainingPhoto], rival_labels: Sequence[Array], rival: str) -> dict[str, Any]:
+        if self.held_out is None or self.held_out_iou is None:
+            return {"better": None, "verdict": "One photo leaves none to test on. Label another to get a score."}
+        rival_iou = score_labels(self.held_out, photos, rival_labels)
+        better = self.held_out_iou > rival_iou + _CLEAR_GAIN
+        verdict = f"is better than {rival}." if better else f"is no better than {rival}. Keep that, or label more."
+        return {"in_use_iou": rival_iou, "better": better, "verdict": f"On these photos the new model {verdict}"}
 
 
 def training_photos(labelled: Iterable[LabelledPhoto]) -> list[TrainingPhoto]:
@@ -73,7 +84,7 @@ def _classes_in(photos: Sequence[TrainingPhoto]) -> list[int]:
     return [class_id for class_id in range(len(CLASS_NAMES)) if any((p.mask == class_id).any() for p in photos)]
 
 
-def calibrate(recipe: Recipe, photos: Sequence[TrainingPhoto], provenance: Mapping[str, Any]) -> Calibration:
+def calibrate(recipe: Recipe[_Fitted], photos: Sequence[TrainingPhoto], provenance: Mapping[str, Any]) -> Calibration:
     classes = [class_id for class_id in _classes_in(photos) if class_id != OTHER]
     everything = range(len(photos))
     folds = folds_of(len(photos))

@@ -10,8 +10,8 @@ from calibration.net.atlas import assemble, rendered_tiles, split_folder
 from calibration.net.crops import Cropper
 from calibration.net.export import export
 from calibration.net.student import Student
-from calibration.net.teacher import Teacher
-from calibration.net.training import train_student, train_teacher
+from calibration.net.teacher import hints
+from calibration.net.training import train
 from edge.atomic import write_atomically
 from edge.cli.output import EXISTING_FOLDER, FILE, print_table
 from edge.vision.catalog import model_from
@@ -23,15 +23,13 @@ _CREDITS = {
     "apples-green": "AppleBBCH76, LatHort, Kodors et al.; CC BY 4.0",
 }
 _SETS = {"apple": tuple(_CREDITS), "apple-open": ("apples-ripe", "apples-green")}
-_BATCH = 32
 
 
 @click.command(context_settings={"show_default": True})
 @click.argument("data", type=EXISTING_FOLDER)
 @click.argument("name", type=click.Choice(list(_SETS)))
 @click.option("--out", type=FILE, help="[default: models/NAME.onnx]")
-@click.option("--teacher", "pretrained", default="facebook/dinov2-small", help="A Hugging Face name, or a folder.")
-@click.option("--teacher-steps", default=1500)
+@click.option("--teacher", default="facebook/dinov2-small", help="A Hugging Face name, or a folder.")
 @click.option("--steps", default=20_000)
 @click.option("--hold-out", default=0.0, help="The share of each train set to keep back and score on.")
 @click.option("--threshold", default=0.5)
@@ -40,8 +38,7 @@ def rebuild(
     data: Path,
     name: str,
     out: Path | None,
-    pretrained: str,
-    teacher_steps: int,
+    teacher: str,
     steps: int,
     hold_out: float,
     threshold: float,
@@ -49,20 +46,16 @@ def rebuild(
 ) -> None:
     """Train NAME on the train parts of the photo sets in DATA."""
     torch.manual_seed(0)
-    torch.backends.cudnn.benchmark = True
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     splits = {photos: split_folder(data / photos / "train", hold_out) for photos in _SETS[name]}
-    cropper = Cropper(assemble([*rendered_tiles(), *(tile for tiles, _ in splits.values() for tile in tiles)]), device)
-    teacher, student = (
-        net.to(device, memory_format=torch.channels_last).train() for net in (Teacher(pretrained), Student())
-    )
-    train_teacher(teacher, cropper, teacher_steps, _BATCH)
-    train_student(student, teacher, cropper, steps, _BATCH)
+    atlas = assemble([*rendered_tiles(), *(tile for tiles, _ in splits.values() for tile in tiles)])
+    student = Student()
+    train(student, Cropper(atlas, hints(atlas.picture, teacher)), steps)
     provenance = {
         "data": [*(_CREDITS[photos] for photos in splits), "12 frames of the project's simulator"],
         "labels": "the sets' own masks and boxes; masks inside boxes are model-labelled",
         "teacher": "DINOv2-small, Meta AI; Apache-2.0",
-        "steps": [teacher_steps, steps],
+        "steps": steps,
+        "held_out_share": hold_out,
     }
     content = export(student, threshold, box_threshold, provenance)
     write_atomically(out or Path("models") / f"{name}.onnx", content)

@@ -1,56 +1,77 @@
-"""Other light and other cameras: shade, lamps at night, white balance, blur and noise."""
+"""Other varieties, other light and other cameras."""
 
 import math
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import cv2
+import numpy as np
+from numpy.random import Generator
 
-from calibration.net.crops import Crops, clouds, sometimes, uniform
+from edge.arrays import Array, Image
 
-_BLUR_SIDE = 9
-
-
-def with_clutter(crops: Crops) -> Crops:
-    """Plain backgrounds, and straight-edged things of any colour, so that neither smooth nor red means fruit."""
-    picture, mask = crops.picture, crops.mask
-    plain = (uniform(0, 1, picture) + uniform(-0.3, 0.3, picture, 3) + 0.05 * clouds(picture, 4, 3)).clamp(0, 1)
-    picture = torch.lerp(picture, plain, (1 - mask) * (clouds(picture, 5) > 0) * sometimes(0.06, picture))
-    y, x = torch.meshgrid(*[torch.linspace(-1, 1, picture.shape[2], device=picture.device)] * 2, indexing="ij")
-    x, y, turn = x - uniform(-1, 1, picture), y - uniform(-1, 1, picture), uniform(0, math.pi, picture)
-    along, across = x * turn.cos() + y * turn.sin(), y * turn.cos() - x * turn.sin()
-    bar = (along.abs() < uniform(0.2, 2, picture)) & (across.abs() < uniform(-4.5, 0, picture).exp())
-    bar = bar & sometimes(0.15, picture)
-    colour = (uniform(0, 1, picture, 3) * (1 + 0.08 * clouds(picture, 6))).clamp(0, 1)
-    return Crops(torch.where(bar, colour, picture), mask * ~bar, crops.exact, crops.instances * ~bar)
+_LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None, None]
+_GRAIN = np.random.default_rng(0).normal(128, 20, (512, 512, 3)).clip(0, 255).astype(np.uint8)
 
 
-def relit(picture: Tensor, mask: Tensor) -> Tensor:
-    strength = uniform(0, 1, picture)
-    grey = picture.mean(1, keepdim=True)
-    picture = (grey + (picture - grey) * (strength * uniform(-0.6, 0.6, picture)).exp()).clamp(1e-4, 1)
-    picture = picture ** (strength * uniform(-0.5, 0.6, picture)).exp()
-    gain = strength * (uniform(-0.7, 0.4, picture) + uniform(-0.22, 0.22, picture, 3))
-    picture = picture * (gain + 0.3 * clouds(picture, 4) * sometimes(0.3, picture)).exp()
-
-    # At night a lamp lights the fruit and some leaves near them, and the rest is dark.
-    near = functional.interpolate(functional.adaptive_avg_pool2d(mask, 16), picture.shape[2:], mode="bilinear")
-    lamp = torch.sigmoid(2.5 * clouds(picture, 9) + 8 * near) * uniform(0.45, 1.2, picture) + 0.03
-    picture = torch.where(sometimes(0.12, picture), picture**1.3 * lamp, picture)
-    picture = picture + (1 - picture) * uniform(0, 0.25, picture) * sometimes(0.1, picture)
-    picture = _blurred(picture.clamp(0, 1))
-    return (picture + torch.randn_like(picture) * 0.04 * uniform(0, 1, picture) ** 3).clamp(0, 1)
+def clouds(random: Generator, cells: int, side: int) -> Array:
+    """Smooth noise, mostly between -2 and 2."""
+    return cv2.resize(random.standard_normal((cells, cells), np.float32), (side, side))
 
 
-def _blurred(picture: Tensor) -> Tensor:
-    """A streak for motion, a disc for focus, or the opposite for a camera's sharpening."""
-    y, x = torch.meshgrid(*[torch.arange(_BLUR_SIDE, device=picture.device) - _BLUR_SIDE // 2] * 2, indexing="ij")
-    turn, long = uniform(0, math.pi, picture), uniform(0.5, 2.5, picture)
-    short = torch.where(sometimes(0.5, picture), 0.4, 0.6 * long)
-    kernel = torch.exp(
-        -(((x * turn.cos() + y * turn.sin()) / long) ** 2 + ((y * turn.cos() - x * turn.sin()) / short) ** 2) / 2
-    )
-    kernel = (kernel / kernel.sum((2, 3), keepdim=True)).repeat_interleave(3, 0)
-    padded = functional.pad(picture, [_BLUR_SIDE // 2] * 4, "replicate").flatten(0, 1)[None]
-    blurred = functional.conv2d(padded, kernel, groups=len(kernel)).view_as(picture)
-    return torch.lerp(picture, blurred, torch.where(sometimes(0.25, picture), 1, -0.6 * sometimes(0.2, picture)))
+def recoloured(picture: Image, mask: Array, random: Generator) -> Image:
+    """The fruit keep their shading, and turn anything from deep red to green."""
+    green = random.random()
+    hue = np.array([0.25 + 0.1 * green, 0.2 + 1.3 * min(green, 0.6), 1 - 0.9 * max(green - 0.6, 0)])
+    tint = (1 + (hue / hue.mean() - 1) * random.uniform(0.4, 1.1)) * random.uniform(0.6, 1.05)
+    share = mask * np.float32(random.uniform(0.6, 1) / 255)
+    return cv2.blendLinear(cv2.transform(picture, np.outer(tint, [1 / 3] * 3)), picture, share, 1 - share)
+
+
+def add_clutter(picture: Image, mask: Array, random: Generator) -> Array:
+    """A plain background or a straight-edged thing, so that neither smooth nor red means fruit. Returns what it hides."""
+    side = len(picture)
+    if random.random() < 0.3:
+        hidden = ((clouds(random, 5, side) > 0) & (mask < 128)).view(np.uint8)
+        colour = random.uniform(0, 255) + random.uniform(-70, 70, 3)
+    else:
+        size = random.uniform(0.2, 2) * side, math.exp(random.uniform(-4.5, 0)) * side
+        corners = cv2.boxPoints((random.uniform(0, side, 2).tolist(), size, random.uniform(0, 180)))
+        hidden = cv2.fillConvexPoly(np.zeros_like(mask), corners.astype(np.int32), (1,))
+        colour = random.uniform(0, 255, 3)
+    plain = (colour * (1 + 0.08 * random.standard_normal((5, 5, 1)))).clip(0, 255).astype(np.uint8)
+    cv2.copyTo(cv2.resize(plain, (side, side)), hidden, picture)
+    return hidden.view(bool)
+
+
+def relit(picture: Image, mask: Array, random: Generator, harshness: float) -> Image:
+    side, strength = len(picture), random.random() * (0.4 + 0.6 * harshness)
+    saturation = math.exp(strength * random.uniform(-0.6, 0.6))
+    picture = cv2.transform(picture, saturation * np.eye(3) + (1 - saturation) / 3)
+    gain = np.exp(strength * (random.uniform(-0.7, 0.4) + random.uniform(-0.22, 0.22, 3)))
+    curve = _LEVELS ** math.exp(strength * random.uniform(-0.5, 0.6)) * gain
+    haze = random.uniform(0, 0.25) * (random.random() < 0.1 * harshness)
+    picture = cv2.LUT(picture, (255 * (haze + (1 - haze) * curve)).clip(0, 255).astype(np.uint8))
+
+    if (luck := random.random()) < 0.35 * harshness:
+        light = np.exp(0.3 * clouds(random, 4, 16))
+        if luck < 0.1 * harshness:  # at night a lamp lights the fruit and some leaves near them, and the rest is dark
+            near = cv2.resize(mask, (16, 16), interpolation=cv2.INTER_AREA) / 255
+            light = random.uniform(0.45, 1.2) / (1 + np.exp(-2.5 * clouds(random, 9, 16) - 8 * near)) + 0.03
+        field = cv2.resize((100 * light).clip(0, 255).astype(np.uint8), (side, side))
+        picture = cv2.multiply(picture, cv2.cvtColor(field, cv2.COLOR_GRAY2BGR), scale=0.01)
+    if (luck := random.random()) < 0.35 * harshness:  # blur, or a camera's sharpening
+        blurred = cv2.filter2D(picture, -1, _blur_kernel(random))
+        picture = blurred if luck < 0.22 * harshness else cv2.addWeighted(picture, 1.6, blurred, -0.6, 0)
+    noise = 0.5 * random.random() ** 3 * harshness
+    grain = _GRAIN[random.integers(len(_GRAIN) - side) :, random.integers(len(_GRAIN) - side) :][:side, :side]
+    return cv2.addWeighted(picture, 1, grain, noise, -128 * noise)
+
+
+def _blur_kernel(random: Generator) -> Array:
+    """A streak for motion, or a disc for focus."""
+    y, x = np.indices((7, 7)) - 3
+    turn, long = random.uniform(0, math.pi), random.uniform(0.5, 2.5)
+    short = 0.4 if random.random() < 0.5 else 0.6 * long
+    along, across = x * math.cos(turn) + y * math.sin(turn), y * math.cos(turn) - x * math.sin(turn)
+    weights: Array = np.exp(-((along / long) ** 2 + (across / short) ** 2) / 2)
+    weights /= weights.sum()
+    return weights

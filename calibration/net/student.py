@@ -19,33 +19,23 @@ class Outputs(NamedTuple):
 
 
 class Block(nn.Module):
-    """Trains as a sum of branches, which learns better, and folds into the one convolution that runs."""
+    """Trains with batch normalisation and a shortcut, both of which fold into the one convolution that runs."""
 
     def __init__(self, inputs: int, outputs: int, size: int = 3, stride: int = 1) -> None:
         super().__init__()
-        self.stride, self.padding = stride, (size - stride + 1) // 2
-        sizes = [size, size, 1] if size == 3 else [size]
-        self.branches = nn.ModuleList(
-            nn.Sequential(
-                nn.Conv2d(inputs, outputs, side, stride, self.padding if side == size else 0, bias=False),
-                nn.BatchNorm2d(outputs),
-            )
-            for side in sizes
-        )
-        self.skip = size == 3 and stride == 1 and inputs == outputs
+        self.convolution = nn.Conv2d(inputs, outputs, size, stride, (size - stride + 1) // 2, bias=False)
+        self.norm = nn.BatchNorm2d(outputs)
+        self.shortcut = size == 3 and stride == 1 and inputs == outputs
+        nn.init.constant_(self.norm.weight, 0.5 if self.shortcut else 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.relu(sum((branch(x) for branch in self.branches), x if self.skip else 0))
+        y = self.norm(self.convolution(x))
+        return functional.relu(y + x if self.shortcut else y, inplace=True)
 
     def folded(self) -> nn.Module:
-        parts = [nn.utils.fuse_conv_bn_eval(*branch) for branch in self.branches]
-        whole = parts[0]
-        with torch.no_grad():
-            for part in parts[1:]:
-                whole.weight += functional.pad(part.weight, [(3 - part.kernel_size[0]) // 2] * 4)
-                whole.bias += part.bias
-            if self.skip:
-                whole.weight[:, :, 1, 1] += torch.eye(whole.out_channels, device=whole.weight.device)
+        whole = nn.utils.fuse_conv_bn_eval(self.convolution, self.norm)
+        if self.shortcut:
+            whole.weight.data[:, :, 1, 1] += torch.eye(whole.out_channels)
         return nn.Sequential(whole, nn.ReLU())
 
 
@@ -63,10 +53,10 @@ class Student(nn.Module):
         self.to_4 = nn.Sequential(Block(3, 32, 4, 4), Block(32, 16, 1))
         self.to_8 = nn.Sequential(Block(16, 32, 3, 2), Block(32, 32), Block(32, 32))
         self.to_16 = nn.Sequential(Block(32, 64, 3, 2), Block(64, 64), Block(64, 64))
-        self.to_32 = nn.Sequential(Block(64, 64, 3, 2), Block(64, 64), Block(64, 64))
-        self.up_16 = Block(64, 32)
+        self.to_32 = nn.Sequential(Block(64, 96, 3, 2), Block(96, 96), Block(96, 64))
+        self.up_16 = nn.Sequential(Block(64, 64), Block(64, 32, 1))
         self.up_8 = Block(32, self.CONTEXT_CHANNELS)
-        self.box_head = nn.Sequential(Block(32, 32, 1), nn.Conv2d(32, 5, 1))
+        self.box_head = nn.Sequential(Block(32, 48, 1), nn.Conv2d(48, 5, 1))
         self.narrow = nn.Conv2d(32, 16, 1)
         self.mask_head = nn.Sequential(Block(16, 16), nn.Conv2d(16, 4, 1), nn.PixelShuffle(2))
 

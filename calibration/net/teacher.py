@@ -1,37 +1,35 @@
-"""A large pretrained network that learns the task first, and then labels every crop for the small one."""
+"""What a large pretrained network sees in the atlas. Learning to predict it keeps the student's inner layers general."""
 
+import cv2
+import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from sklearn.decomposition import PCA
+from tqdm import tqdm
 from transformers import Dinov2Model
 
-from calibration.net.crops import CELL
-from calibration.net.student import Block, Outputs
+from edge.arrays import Array, Image
 
+HINT_STRIDE = 10
+HINT_CHANNELS = 24
 _PATCH = 14
+_TILE = 400
+_MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 
 
-class Teacher(nn.Module):
-    def __init__(self, pretrained: str) -> None:
-        super().__init__()
-        self.backbone = Dinov2Model.from_pretrained(pretrained).float()
-        self.context_channels = self.backbone.config.hidden_size
-        self.neck = nn.Sequential(Block(2 * self.context_channels, 128, 1), Block(128, 128))
-        self.box_head = nn.Sequential(Block(128, 128), nn.Conv2d(128, 5, 1))
-        self.unfold = nn.Sequential(nn.Conv2d(128, 16 * 16, 1), nn.PixelShuffle(4))
-        self.detail = Block(3, 16, 4, 2)
-        self.mask_head = nn.Sequential(Block(32, 32), Block(32, 16), nn.Conv2d(16, 1, 1))
-        self.mean: Tensor = nn.Buffer(torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))
-        self.spread: Tensor = nn.Buffer(torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
-
-    def forward(self, frame: Tensor) -> Outputs:
-        cells = [side // CELL for side in frame.shape[2:]]
-        enlarged = functional.interpolate(frame.flip(1), [_PATCH * count for count in cells], mode="bilinear")
-        states = self.backbone((enlarged - self.mean) / self.spread, output_hidden_states=True)
-        middle = functional.layer_norm(states.hidden_states[7], [self.context_channels])
-        early, late = (
-            tokens[:, 1:].transpose(1, 2).unflatten(2, cells) for tokens in (middle, states.last_hidden_state)
-        )
-        context = self.neck(torch.cat([early, late], 1))
-        mask = self.mask_head(torch.cat([self.unfold(context), self.detail(frame)], 1))
-        return Outputs(mask, self.box_head(context), late, context)
+def hints(picture: Image, pretrained: str) -> Array:
+    """The leading principal components of DINOv2's features, at `HINT_STRIDE`."""
+    backbone = Dinov2Model.from_pretrained(pretrained).eval().bfloat16()
+    cells = _TILE // HINT_STRIDE
+    padded = np.pad(picture, [(0, -side % _TILE) for side in picture.shape[:2]] + [(0, 0)], "reflect")
+    rows, columns = (side // _TILE for side in padded.shape[:2])
+    tokens = np.empty((rows, cells, columns, cells, backbone.config.hidden_size), np.float32)
+    for row, column in tqdm(list(np.ndindex(rows, columns)), desc="teacher", mininterval=30):
+        tile = cv2.resize(padded[row * _TILE :, column * _TILE :][:_TILE, :_TILE], (cells * _PATCH,) * 2)
+        pixels = torch.from_numpy((tile[..., ::-1] / np.float32(255) - _MEAN) / _SPREAD).permute(2, 0, 1)
+        with torch.no_grad():
+            states = backbone(pixels[None].bfloat16()).last_hidden_state
+        tokens[row, :, column] = states[0, 1:].float().view(cells, cells, -1).numpy()
+    flat = tokens.reshape(-1, tokens.shape[-1])
+    components = PCA(HINT_CHANNELS, random_state=0).fit(flat[::11]).transform(flat)
+    scaled: Array = (components / components.std()).astype(np.float32).reshape(rows * cells, columns * cells, -1)
+    return scaled

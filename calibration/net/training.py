@@ -1,128 +1,79 @@
-"""Fits the teacher to the labels, and then the student to the labels and the teacher."""
+"""The losses and the optimiser."""
 
 from collections.abc import Callable
-from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import trange
 
-from calibration.net.crops import CELL, BoxTargets, Cropper, Crops
-from calibration.net.lighting import relit, with_clutter
-from calibration.net.student import Outputs, Student
-from calibration.net.teacher import Teacher
+from calibration.net.crops import CELL, Cropper
+from calibration.net.student import Student
+from calibration.net.teacher import HINT_CHANNELS
 
-_GRAPH_WARM_UP_STEPS = 3
-
-
-def _sureness(crops: Crops, stride: int) -> Tensor:
-    """The sets with boxes leave many small fruit unlabelled, so their background counts for less."""
-    return functional.max_pool2d(torch.maximum(crops.exact, (crops.instances > 0).float()), stride).clamp(min=0.25)
+_BATCH = 16
+_ADAM_RATE, _MUON_RATE = 4e-3, 8e-3
+_MUON_DECAY = 0.04
 
 
-def _mask_loss(logits: Tensor, wanted: Tensor, weight: Tensor | None = None) -> Tensor:
-    found = logits.sigmoid() if weight is None else logits.sigmoid() * weight
+def _mask_loss(logits: Tensor, wanted: Tensor, sureness: Tensor) -> Tensor:
+    weight = functional.interpolate(sureness, scale_factor=CELL // 2)
+    found = logits.sigmoid() * weight
     dice = 1 - 2 * (found * wanted).sum() / (found.square().sum() + wanted.square().sum() + 1)
     return 4 * functional.binary_cross_entropy_with_logits(logits, wanted, weight) + dice
 
 
-def _box_loss(boxes: Tensor, targets: BoxTargets, weight: Tensor | None = None) -> Tensor:
+def _box_loss(boxes: Tensor, targets: Tensor, sureness: Tensor) -> Tensor:
+    centreness, weight, wanted = targets.split([1, 1, 4], 1)
     logits, reaches = boxes[:, :1], boxes[:, 1:].clamp(max=5).exp()
-    focal = functional.binary_cross_entropy_with_logits(logits, targets.centreness, weight, reduction="none")
-    focal = focal * (logits.sigmoid() - targets.centreness).abs().add(1e-4) ** 1.5
+    focal = functional.binary_cross_entropy_with_logits(logits, centreness, sureness, reduction="none")
+    focal = focal * (logits.sigmoid() - centreness).abs().add(1e-4) ** 1.5
 
     def area(sides: Tensor) -> Tensor:
         return (sides[:, :1] + sides[:, 2:3]) * (sides[:, 1:2] + sides[:, 3:])
 
-    common = area(torch.minimum(reaches, targets.reaches))
-    overlap = common / (area(reaches) + area(targets.reaches) - common)
-    return 2 * focal.sum() / (targets.centreness.sum() + 1) + 2 * ((1 - overlap) * targets.weight).sum() / (
-        targets.weight.sum() + 1
-    )
+    common = area(torch.minimum(reaches, wanted))
+    overlap = common / (area(reaches) + area(wanted) - common)
+    return 2 * focal.sum() / (centreness.sum() + 1) + 2 * ((1 - overlap) * weight).sum() / (weight.sum() + 1)
 
 
-def _run(network: nn.Module, picture: Tensor) -> Outputs:
-    with torch.autocast(picture.device.type, torch.bfloat16, enabled=picture.is_cuda, cache_enabled=False):
-        return Outputs(*(part.float() for part in network(picture.contiguous(memory_format=torch.channels_last))))
+def _muon_step(weights: Tensor, momentum: Tensor, rate: float) -> None:
+    """Muon (Jordan et al. 2024): step along the nearest orthogonal matrix, which takes far fewer steps than Adam."""
+    momentum.lerp_(weights.grad, 0.05)
+    step = weights.grad.lerp(momentum, 0.95).flatten(1)
+    step = step / (step.norm() + 1e-7)
+    for _ in range(5):
+        gram = step @ step.T
+        step = 3.4445 * step + (-4.775 * gram + 2.0315 * gram @ gram) @ step
+    weights.data.mul_(1 - rate * _MUON_DECAY).sub_(step.view(weights.shape), alpha=rate)
 
 
-def _optimise(groups: list[dict[str, Any]], loss_of_batch: Callable[[], Tensor], steps: int, name: str) -> None:
-    """AdamW with a short warm-up and a linear decay. On a GPU each step is replayed as one graph."""
-    parameters = [parameter for group in groups for parameter in group["params"]]
-    device = parameters[0].device
-    on_gpu, peaks = device.type == "cuda", [group["lr"] for group in groups]
-    groups = [group | {"lr": torch.zeros((), device=device)} for group in groups]
-    optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True, capturable=on_gpu)
-    latest = torch.zeros((), device=device)
-
-    def step() -> None:
-        optimiser.zero_grad()
-        loss = loss_of_batch()
-        loss.backward()
-        nn.utils.clip_grad_norm_(parameters, 2.0)
-        optimiser.step()
-        latest.lerp_(loss.detach(), 0.02)
-
-    if on_gpu:
-        with torch.cuda.stream(torch.cuda.Stream()):
-            for _ in range(_GRAPH_WARM_UP_STEPS):
-                step()
-        torch.cuda.synchronize()
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-            step()
-    for count in (progress := trange(steps, desc=name, mininterval=30)):
-        for group, peak in zip(optimiser.param_groups, peaks, strict=True):
-            group["lr"].fill_(peak * min((count + 1) / (0.04 * steps), 1 - count / steps))
-        graph.replay() if on_gpu else step()
-        if count % 200 == 0:
-            progress.set_postfix(loss=float(latest), refresh=False)
-
-
-def train_teacher(teacher: Teacher, cropper: Cropper, steps: int, batch: int) -> None:
-    def loss() -> Tensor:
-        crops = with_clutter(cropper.crops(batch))
-        found = _run(teacher, relit(crops.picture, crops.mask))
-        mask_loss = _mask_loss(found.mask, functional.avg_pool2d(crops.mask, 2), _sureness(crops, 2))
-        return mask_loss + _box_loss(found.boxes, cropper.box_targets(crops.instances), _sureness(crops, CELL))
-
-    heads = [parameter for name, parameter in teacher.named_parameters() if not name.startswith("backbone")]
-    teacher.backbone.embeddings.requires_grad_(False)
-    blocks = [parameter for parameter in teacher.backbone.parameters() if parameter.requires_grad]
-    _optimise([{"params": blocks, "lr": 3e-5}, {"params": heads, "lr": 2e-3}], loss, steps, "teacher")
-    teacher.eval().requires_grad_(False)
-
-
-def train_student(student: Student, teacher: Teacher, cropper: Cropper, steps: int, batch: int) -> None:
-    """The teacher sees each crop in good light, and the student sees it twice in bad."""
-    # Learning to predict the teacher's features keeps the student's inner layers useful for other crops.
-    to_teacher = nn.Sequential(
-        nn.Conv2d(Student.CONTEXT_CHANNELS, 256, 1), nn.GELU(), nn.Conv2d(256, teacher.context_channels, 1)
-    )
-    to_teacher.to(teacher.mean.device)
-
-    def twice(part: Tensor) -> Tensor:
-        return torch.cat([part, part])
-
-    def loss() -> Tensor:
-        with torch.no_grad():
-            crops = with_clutter(cropper.crops(batch))
-            taught = _run(teacher, crops.picture)
-            trust = 0.6 * functional.avg_pool2d(crops.exact, 2)
-            mask = torch.lerp(taught.mask.sigmoid(), functional.avg_pool2d(crops.mask, 2), trust)
-            labelled = cropper.box_targets(crops.instances)
-            targets = labelled._replace(
-                centreness=torch.lerp(
-                    taught.boxes[:, :1].sigmoid().square(), labelled.centreness, 0.6 * _sureness(crops, CELL)
-                )
-            )
-            picture = relit(twice(crops.picture), twice(crops.mask))
-        found = _run(student, picture)
-        likeness = functional.cosine_similarity(to_teacher(found.context), twice(taught.context)).mean()
-        return (
-            _mask_loss(found.mask, twice(mask))
-            + _box_loss(found.boxes, BoxTargets(*map(twice, targets)))
-            + 1.5 * (1 - likeness)
+def train(student: Student, cropper: Cropper, steps: int, on_step: Callable[[int], None] = lambda step: None) -> None:
+    to_hints = nn.Sequential(nn.Conv2d(Student.CONTEXT_CHANNELS, 64, 1), nn.ReLU(), nn.Conv2d(64, HINT_CHANNELS, 1))
+    networks = nn.ModuleList([student, to_hints]).to(memory_format=torch.channels_last)
+    matrices = {p: torch.zeros_like(p) for p in student.parameters() if p.ndim == 4 and len(p) >= 16}
+    adam = torch.optim.AdamW([p for p in networks.parameters() if p not in matrices], weight_decay=0, fused=True)
+    random = np.random.default_rng(0)
+    for step in trange(steps, desc="student", mininterval=30):
+        left = 1 - step / steps
+        examples = [cropper.example(random, harshness=min(1.0, 0.5 + 2 * left)) for _ in range(_BATCH)]
+        picture, mask, sureness, boxes, hints = (
+            torch.from_numpy(np.stack(part)) for part in zip(*examples, strict=True)
         )
-
-    _optimise([{"params": [*student.parameters(), *to_teacher.parameters()], "lr": 5e-3}], loss, steps, "student")
+        with torch.autocast("cpu", torch.bfloat16):
+            found = networks.train()[0](picture.permute(0, 3, 1, 2).bfloat16() / 255)
+            guessed_hints = to_hints(found.context)
+        loss = (
+            _mask_loss(found.mask.float(), mask[:, None] / 255, sureness[:, None])
+            + _box_loss(found.boxes.float(), boxes, sureness[:, None])
+            + 0.7 * functional.mse_loss(guessed_hints.float(), hints.permute(0, 3, 1, 2))
+        )
+        networks.zero_grad()
+        loss.backward()
+        pace = min((step + 1) / 100, 1, left / 0.7)
+        adam.param_groups[0]["lr"] = pace * _ADAM_RATE
+        adam.step()
+        for weights, momentum in matrices.items():
+            _muon_step(weights, momentum, pace * _MUON_RATE)
+        on_step(step)

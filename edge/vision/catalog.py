@@ -7,14 +7,19 @@ from pathlib import Path
 import cv2
 
 from edge.errors import OrchardError
+from edge.vision.forest.context_forest import ContextForest
 from edge.vision.forest.pixel_forest import PixelForest
 from edge.vision.model import Model
 from edge.vision.model_file import ModelFile
 from edge.vision.network import Network
 
 BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
-BUNDLED = {"apple": "apple-paper.onnx", "apple-paper": "apple-paper.onnx"}
-_KINDS: dict[str, Callable[[ModelFile], Model]] = {"pixel-forest": PixelForest, "network": Network}
+BUNDLED = {name: f"{name}.onnx" for name in ("apple", "apple-open", "apple-paper")}
+_KINDS: dict[str, Callable[[ModelFile], Model]] = {
+    "pixel-forest": PixelForest,
+    "context-forest": ContextForest,
+    "network": Network,
+}
 
 
 def open_model(model: str | PathLike[str], threads: int) -> Model:

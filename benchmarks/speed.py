@@ -1,0 +1,43 @@
+"""The bundled models against the stock forest."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import edge
+from benchmarks.stock_forest import paper_rows, stock_forest
+from benchmarks.timing import Tables, against_stock, frames_in, milliseconds
+
+
+def tables(data: Path) -> Tables:
+    frames = frames_in(data / "apples-fuji" / "test" / "images")
+    contenders = {}
+    for name in ("apple-paper", "apple", "apple-open"):
+        model = edge.load(name)
+        contenders[f"{name}, to labels"] = lambda frame, model=model: model.segment(frame).labels
+        contenders[f"{name}, to fruit"] = lambda frame, model=model: model.segment(frame).fruit
+    table = against_stock(data, contenders, frames)
+    scikit_ms = np.median(milliseconds(stock_forest(data)[0].predict, [paper_rows(frame) for frame in frames[::8]]))
+    table["scikit-learn predict"] = {
+        "median_ms": round(scikit_ms, 2),
+        "times_stock": round(table["stock forest"]["median_ms"] / scikit_ms, 1),
+    }
+    yield "Speed at 400×300, one thread", table
+
+    sizes = {"400×300": (400, 300), "1920×1080": (1920, 1080), "4000×3000": (4000, 3000)}
+    apple = edge.load("apple")
+    steps = {
+        "to_fruit_ms": lambda frame: apple.segment(frame).fruit,
+        "to_labels_ms": lambda frame: apple.segment(frame).labels,
+    }
+    yield (
+        "apple by frame size",
+        {
+            name: {
+                step: round(np.median(milliseconds(call, [cv2.resize(f, size) for f in frames[::4]])), 2)
+                for step, call in steps.items()
+            }
+            for name, size in sizes.items()
+        },
+    )

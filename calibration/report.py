@@ -1,0 +1,44 @@
+"""The calibration report: one page that needs no other file."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import jinja2
+import numpy as np
+
+from calibration.labels import TrainingPhoto
+from calibration.scores import confusion, mean_iou
+from edge.arrays import Array
+from edge.vision.classes import UNLABELLED
+from edge.vision.overlay import tinted
+
+_MOST_PHOTOS = 8
+
+
+def report_page(
+    summary: Mapping[str, Any], photos: Sequence[TrainingPhoto], new: Sequence[Array], in_use: Sequence[Array]
+) -> str:
+    """Shows the photos that the new model does worst on, since those say what to label next."""
+
+    def picture(photo: TrainingPhoto, labels: Array) -> str:
+        shaded = np.where(labels[..., None] == UNLABELLED, photo.frame // 3, photo.frame)
+        return base64.b64encode(cv2.imencode(".jpg", tinted(shaded, labels))[1].tobytes()).decode()
+
+    def errors(index: int) -> int:
+        counts = confusion(photos[index].mask, new[index])
+        return int(counts.sum() - np.trace(counts))
+
+    rows = [
+        {
+            "name": photos[index].name.encode(errors="replace").decode(),
+            "iou": mean_iou(confusion(photos[index].mask, new[index])),
+            "pictures": [picture(photos[index], labels) for labels in (photos[index].mask, new[index], in_use[index])],
+        }
+        for index in sorted(range(len(photos)), key=errors, reverse=True)[:_MOST_PHOTOS]
+    ]
+    template = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True)
+    page: str = template.render(summary, rows=rows)
+    return page

@@ -1,0 +1,82 @@
+"""The forest of an ONNX file as flat arrays, walked by a kernel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.arrays import Array, kernel
+from edge.vision.classes import CLASS_NAMES
+
+_ABREAST = 16  # rows walked together, so that one's wait for memory hides behind the others' work
+
+
+class Trees(NamedTuple):
+    """A leaf leads to itself, so that a walk needs no test for its end."""
+
+    roots: Array
+    depths: Array
+    features: Array
+    thresholds: Array
+    children: Array
+    """Two for each node: at or below the threshold, and above it."""
+    weights: Array
+    """For each node and class."""
+
+    @classmethod
+    def from_onnx(cls, content: bytes, feature_count: int) -> "Trees":
+        """onnxruntime must have accepted the file, which shows that its trees hang together."""
+        import onnx  # here: no other kind of model needs it, and it takes a tenth of a second
+
+        [node] = [
+            node for node in onnx.load_from_string(content).graph.node if node.op_type == "TreeEnsembleClassifier"
+        ]
+        fields = {a.name: np.array(a.ints or a.floats or a.strings) for a in node.attribute}
+        _, roots, tree_of = np.unique(fields["nodes_treeids"], return_index=True, return_inverse=True)
+        own = np.arange(len(tree_of))
+        leaves = fields["nodes_modes"] == b"LEAF"
+        children = np.column_stack([fields["nodes_truenodeids"], fields["nodes_falsenodeids"]]) + roots[tree_of, None]
+        children[leaves] = own[leaves, None]
+        features = np.where(leaves, 0, fields["nodes_featureids"])
+        in_order = (fields["nodes_nodeids"] + roots[tree_of] == own).all() and (
+            children[~leaves] > own[~leaves, None]
+        ).all()
+        if not (in_order and children.max() < len(own) and 0 <= features.min() <= features.max() < feature_count):
+            raise ValueError("the forest is not laid out as skl2onnx writes it")
+        weights = np.zeros((len(own), len(CLASS_NAMES)), np.float32)
+        weights[roots[fields["class_treeids"]] + fields["class_nodeids"], fields["class_ids"]] = fields["class_weights"]
+        levels = np.zeros(len(own), int)
+        for parent in own[~leaves]:
+            levels[children[parent]] = levels[parent] + 1
+        unsigned = (part.astype(np.uint32) for part in (roots, np.maximum.reduceat(levels, roots), features))
+        return cls(*unsigned, fields["nodes_values"].astype(np.float32), children.astype(np.uint32).ravel(), weights)
+
+    def probabilities(self, rows: Array) -> Array:
+        return _walk(rows, *self)
+
+
+@kernel
+def _walk(
+    rows: Array, roots: Array, depths: Array, features: Array, thresholds: Array, children: Array, weights: Array
+) -> Array:
+    count, width = rows.shape
+    flat = rows.reshape(rows.size)
+    totals = np.zeros((count + _ABREAST, len(CLASS_NAMES)), np.float32)
+    starts, nodes = np.empty(_ABREAST, np.uint64), np.empty(_ABREAST, np.uint32)
+    for first in range(0, count, _ABREAST):
+        for lane in range(_ABREAST):
+            starts[lane] = min(first + lane, count - 1) * width
+        for tree in range(roots.size):
+            nodes[:] = roots[tree]
+            for _ in range(depths[tree]):
+                moved = np.uint32(0)
+                for lane in range(_ABREAST):
+                    node = nodes[lane]
+                    above = flat[starts[lane] + features[node]] > thresholds[node]
+                    nodes[lane] = children[np.uint64(2) * node + np.uint64(above)]
+                    moved |= nodes[lane] ^ node
+                if not moved:
+                    break
+            for lane in range(_ABREAST):
+                for class_id in range(len(CLASS_NAMES)):
+                    totals[first + lane, class_id] += weights[nodes[lane], class_id]
+    return totals[:count]
