@@ -13,6 +13,7 @@ from calibration.forest.pixel_recipe import PixelRecipe
 from calibration.forest.selection import PAPER_FEATURES, select_features
 from calibration.labels import LabelledFolder, TrainingPhoto
 from calibration.report import report_page
+from calibration.teacher import TaughtFolder
 from edge.atomic import write_atomically
 from edge.cli.output import EXISTING_FOLDER, FILE, json_option, print_table, report, say
 from edge.errors import OrchardError
@@ -31,21 +32,24 @@ def calibrate() -> None:
 @click.option(
     "--features",
     type=click.Choice(["context", "paper", "select"]),
-    help="context is the most accurate; paper is the apple paper's four; select runs its selection.  [default: context]",
+    help="context is the most accurate; paper is the apple paper's four; select runs its selection.",
+    default="context",
 )
 @click.option("--pca", type=click.IntRange(1), help="Reduce the paper's features to this many components.")
 @click.option("--balanced-pixels", type=click.IntRange(20), help="Learn from only this many pixels, as the paper does.")
 @click.option("--compare", is_flag=True, help="Also print the paper's table of ten classifiers.")
+@click.option("--teacher", type=click.Choice(["sai-lda"]), help="Needs no masks: learn from this model's sure pixels.")
 @click.option("--against", help="The model in use.  [default: the file at --out, or else apple]")
 @click.option("--credit", help="The photos' source and terms, to be kept in the model.")
 @json_option
 def fit(
     folder: Path,
     out: Path,
-    features: str | None,
+    features: str,
     pca: int | None,
     balanced_pixels: int | None,
     compare: bool,
+    teacher: str | None,
     against: str | None,
     credit: str | None,
     as_json: bool,
@@ -53,10 +57,9 @@ def fit(
     """Train a Random Forest on FOLDER/images and FOLDER/masks. Masks may be whole, or strokes on 255."""
     if out.suffix.lower() != ".onnx":
         raise OrchardError(f"a model's name must end in .onnx, and {out} does not")
-    features = features or "context"
     if features == "context" and (pca or balanced_pixels):
         raise OrchardError("--pca and --balanced-pixels belong to the paper's recipe; add --features paper or select")
-    photos = _read(folder)
+    photos = _read(folder, teacher)
     in_use_name, in_use = _model_in_use(against, out)
 
     tables: dict[str, Any] = {}
@@ -65,7 +68,8 @@ def fit(
         verdicts = select_features(photos)
         chosen = {verdict.name: verdict.glcm for verdict in verdicts if not verdict.dropped_because}
         tables["selection"] = {verdict.name: verdict.row() for verdict in verdicts}
-    provenance = {"recipe": features, "data": credit or folder.resolve().name, "labels": "masks"}
+    labels = f"model-labelled by {teacher}" if teacher else "masks"
+    provenance = {"recipe": features, "data": credit or folder.resolve().name, "labels": labels}
     recipe: ContextRecipe | PixelRecipe
     if features == "context":
         recipe = ContextRecipe(photos)
@@ -83,6 +87,7 @@ def fit(
     summary = {
         "model": str(out),
         "photos": len(photos),
+        "labels": labels,
         "classes": [CLASS_NAMES[class_id] for class_id in result.model.classes],
         "features": features if features == "context" else list(chosen),
         "threshold": result.threshold,
@@ -103,8 +108,8 @@ def fit(
     report(summary | tables if as_json else summary, as_json)
 
 
-def _read(folder: Path) -> list[TrainingPhoto]:
-    labelled = LabelledFolder(folder)
+def _read(folder: Path, teacher: str | None) -> list[TrainingPhoto]:
+    labelled = TaughtFolder(folder) if teacher else LabelledFolder(folder)
     if len(labelled) > MAX_PHOTOS:
         raise OrchardError(f"{folder} has {len(labelled)} labelled photos; keep to the limit of {MAX_PHOTOS}")
     for path in labelled.without_mask:

@@ -20,6 +20,7 @@ from calibration.labels import TrainingPhoto
 from calibration.model_writing import model_bytes
 from edge.arrays import Array, Image
 from edge.vision.catalog import BUNDLED, BUNDLED_FOLDER
+from edge.vision.classes import FRUIT, OTHER, UNLABELLED
 from edge.vision.forest.context_features import COLOUR_FEATURES, SCENE_FEATURES, feature_maps, rows_at
 from edge.vision.forest.context_forest import ContextForestDescription, context_votes
 from edge.vision.model_file import Reference, Tensor, start_session
@@ -32,6 +33,8 @@ _LAYERS = ("context", "detail")
 _PIXELS_A_PHOTO, _LEAST_PIXELS, _MOST_PIXELS = 2000, 24_000, 160_000
 _LEAST_VIEWS = 30  # few photos are each seen several times, in other light and at other sizes
 _PHOTOS_FOR_SCENE_FEATURES = 10  # with fewer, a forest uses them only to tell the photos apart
+_STROKES_ABOVE = 0.6  # unlabelled share of a photo
+_FRUIT_ODDS = 0.4
 _NO_MIXTURES = np.zeros((0, 0), np.float32)
 
 
@@ -59,7 +62,12 @@ class ContextRecipe:
         ]
 
     def _sample(self, frame: Image, mask: Array, pixels: int, random: np.random.Generator) -> tuple[Array, Array]:
-        at = sample_pixels(mask, pixels, random)
+        """Where there are only strokes, most of the sample is unlabelled pixels, for `fit` to label."""
+        unlabelled = np.flatnonzero(mask == UNLABELLED)
+        if len(unlabelled) > _STROKES_ABOVE * mask.size:
+            at = np.concatenate([sample_pixels(mask, pixels // 4, random), random.choice(unlabelled, pixels)])
+        else:
+            at = sample_pixels(mask, pixels, random)
         y, x = (axis.astype(np.float32) + np.float32(0.5) for axis in np.divmod(at, mask.shape[1]))
         rows = rows_at(feature_maps(frame, self._session), x, y, _NO_MIXTURES)
         if len(self._photos) < _PHOTOS_FOR_SCENE_FEATURES:
@@ -67,22 +75,18 @@ class ContextRecipe:
         return rows, mask.ravel()[at]
 
     def fit(self, photos: Sequence[int]) -> _Fitted:
-        rows, labels = (
-            np.concatenate(part) for part in zip(*(s for photo in photos for s in self._samples[photo]), strict=True)
-        )
+        samples = [sample for photo in photos for sample in self._samples[photo]]
+        rows, labels = (np.concatenate(part) for part in zip(*samples, strict=True))
         if len(photos) < len(self._photos):  # only to validate: a third of the pixels tells as much
             rows, labels = rows[::3], labels[::3]
-        mixtures = _mixtures(rows, labels)
-        rows = np.column_stack([rows, rows @ mixtures])
-        leaf = min(max(len(rows) // 2000, 1), 10)
-        forest = RandomForestClassifier(
-            12, max_depth=14, min_samples_leaf=leaf, max_features=0.15, max_samples=0.7, n_jobs=-1, random_state=0
-        )
-        return _Fitted(mixtures, fit_all_classes(Pipeline([("forest", forest)]), rows, labels), rows)
+        known = labels != UNLABELLED
+        if known.any() and not known.all():
+            labels[~known] = _guessed(rows[known], labels[known], rows[~known])
+        return _forest(rows, np.where(labels == UNLABELLED, OTHER, labels))
 
     def votes(self, fitted: _Fitted, photo: int, classes: Sequence[int]) -> Array:
         def forest(rows: Array) -> Array:
-            return np.float32(fitted.pipeline.predict_proba(rows)) if len(rows) else np.zeros((0, 4), np.float32)
+            return np.asarray(fitted.pipeline.predict_proba(rows) if len(rows) else np.zeros((0, 4)), np.float32)
 
         frame = self._photos[photo].frame
         return context_votes(feature_maps(frame, self._session), frame.shape, fitted.mixtures, forest, tuple(classes))
@@ -114,6 +118,28 @@ class ContextRecipe:
             **described,
         )
         return model_bytes(forest_graph(fitted.pipeline), description)
+
+
+def _forest(rows: Array, labels: Array) -> _Fitted:
+    mixtures = _mixtures(rows, labels)
+    rows = np.column_stack([rows, rows @ mixtures])
+    leaf = min(max(len(rows) // 2000, 1), 10)
+    forest = RandomForestClassifier(
+        12, max_depth=14, min_samples_leaf=leaf, max_features=0.15, max_samples=0.7, n_jobs=-1, random_state=0
+    )
+    return _Fitted(mixtures, fit_all_classes(Pipeline([("forest", forest)]), rows, labels), rows)
+
+
+def _guessed(rows: Array, labels: Array, others: Array) -> Array:
+    """Strokes miss outlines and look-alikes, and over-represent fruit. A first forest labels the rest, warily."""
+    classes, counts = np.unique(labels, return_counts=True)
+    random = np.random.default_rng(0)
+    even = np.concatenate([random.choice(np.flatnonzero(labels == c), int(counts.mean())) for c in classes])
+    first = _forest(rows[even], labels[even])
+    chances = first.pipeline.predict_proba(np.column_stack([others, others @ first.mixtures]))
+    chances[:, FRUIT] *= _FRUIT_ODDS
+    winners: Array = chances.argmax(axis=1)
+    return winners
 
 
 def _backbone() -> bytes:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from calibration.forest.validation import DEFAULT_THRESHOLD, HeldOut, folds_of
@@ -89,7 +90,8 @@ def calibrate(recipe: Recipe[_Fitted], photos: Sequence[TrainingPhoto], provenan
     everything = range(len(photos))
     folds = folds_of(len(photos))
     votes: list[Array] = []
-    with tqdm(total=len(folds) + 1, desc="fitting", unit="forest", disable=None, leave=False) as progress:
+    progress = tqdm(total=len(folds) + 1, desc="fitting", unit="forest", disable=None, leave=False)
+    with progress, threadpool_limits(1):  # BLAS threads crawl whenever the loop has one of the cores
         for fold in folds:
             fitted = recipe.fit([photo for photo in everything if photo not in fold])
             votes += (recipe.votes(fitted, photo, classes) for photo in fold)
@@ -97,7 +99,7 @@ def calibrate(recipe: Recipe[_Fitted], photos: Sequence[TrainingPhoto], provenan
         fitted = recipe.fit(everything)
 
     held_out = HeldOut(votes, [photo.mask for photo in photos], classes) if votes else None
-    threshold = held_out.best_threshold() if held_out else DEFAULT_THRESHOLD
+    threshold = held_out.threshold() if held_out else DEFAULT_THRESHOLD
     labels = [decide(planes, classes, threshold) for planes in votes]
     iou = score_labels(held_out, photos, labels) if held_out else None
     content = recipe.export(

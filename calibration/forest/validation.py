@@ -12,6 +12,7 @@ from edge.vision.forest.votes import ALL_VOTES, decide
 
 DEFAULT_THRESHOLD = 0.5
 _THRESHOLDS = np.arange(0.1, 0.91, 0.025).round(3).tolist()
+_TRUST_IN_STROKES = 0.3
 _NEARLY_BEST = 0.98
 
 
@@ -30,6 +31,7 @@ class HeldOut:
         planes = np.concatenate([photo[:, ::2, ::2].reshape(len(classes), -1) for photo in votes], axis=1)
         truth = np.concatenate([mask[::2, ::2].ravel() for mask in masks])
         known = truth != UNLABELLED
+        self._labelled_share = float(known.mean())
         self._planes, self._truth = np.ascontiguousarray(planes[:, None, known]), truth[None, known]
         self._weights = np.zeros(len(CLASS_NAMES))
         present = [class_id for class_id in (OTHER, *classes) if (truth == class_id).any()]
@@ -44,6 +46,11 @@ class HeldOut:
     def score(self, counts: Array) -> float:
         """Mean IoU of a confusion matrix over these photos' labelled pixels."""
         return mean_iou(counts * self._weights[:, None])
+
+    def threshold(self) -> float:
+        """Strokes lie where fruit is easy, and so ask for too high a threshold. They get only part of the say."""
+        trust = _TRUST_IN_STROKES + (1 - _TRUST_IN_STROKES) * self._labelled_share
+        return round(DEFAULT_THRESHOLD + trust * (self.best_threshold() - DEFAULT_THRESHOLD), 3)
 
     def best_threshold(self) -> float:
         """The middle of the thresholds that do about equally well, which travels better than the very best."""

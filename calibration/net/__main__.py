@@ -25,14 +25,24 @@ _CREDITS = {
 _SETS = {"apple": tuple(_CREDITS), "apple-open": ("apples-ripe", "apples-green")}
 
 
+def provenance_of(name: str, steps: int, hold_out: float) -> dict[str, object]:
+    return {
+        "data": [*(_CREDITS[photos] for photos in _SETS[name]), "12 frames of the project's simulator"],
+        "labels": "the sets' own masks and boxes; masks inside boxes are model-labelled",
+        "teacher": "DINOv2-small, Meta AI; Apache-2.0",
+        "steps": steps,
+        "held_out_share": hold_out,
+    }
+
+
 @click.command(context_settings={"show_default": True})
 @click.argument("data", type=EXISTING_FOLDER)
 @click.argument("name", type=click.Choice(list(_SETS)))
 @click.option("--out", type=FILE, help="[default: models/NAME.onnx]")
 @click.option("--teacher", default="facebook/dinov2-small", help="A Hugging Face name, or a folder.")
-@click.option("--steps", default=20_000)
-@click.option("--hold-out", default=0.0, help="The share of each train set to keep back and score on.")
-@click.option("--threshold", default=0.5)
+@click.option("--steps", default=14_000)
+@click.option("--hold-out", default=0.08, help="The share of each train set to keep back and score on.")
+@click.option("--threshold", default=0.45)
 @click.option("--box-threshold", default=0.45)
 def rebuild(
     data: Path,
@@ -50,14 +60,7 @@ def rebuild(
     atlas = assemble([*rendered_tiles(), *(tile for tiles, _ in splits.values() for tile in tiles)])
     student = Student()
     train(student, Cropper(atlas, hints(atlas.picture, teacher)), steps)
-    provenance = {
-        "data": [*(_CREDITS[photos] for photos in splits), "12 frames of the project's simulator"],
-        "labels": "the sets' own masks and boxes; masks inside boxes are model-labelled",
-        "teacher": "DINOv2-small, Meta AI; Apache-2.0",
-        "steps": steps,
-        "held_out_share": hold_out,
-    }
-    content = export(student, threshold, box_threshold, provenance)
+    content = export(student, threshold, box_threshold, provenance_of(name, steps, hold_out))
     write_atomically(out or Path("models") / f"{name}.onnx", content)
     model = model_from(ModelFile.from_bytes(name, content, threads=1))
     if hold_out:

@@ -115,7 +115,7 @@ def _box_targets(instances: Array, id_count: int) -> Array:
     targets[:2] = 0
     peaks, totals = np.full(id_count, 1e-9), np.full(id_count, 1e-9)
     for y, x in np.ndindex(cells, cells):
-        fruit = owners[y, x]
+        fruit = np.int64(owners[y, x])
         left, top, right, bottom = extents[fruit] + np.array([x + 0.5, y + 0.5, -x - 0.5, -y - 0.5])
         if fruit and min(left + right, top + bottom) > 0.4:
             off_centre = ((left - right) / max(left + right, 1)) ** 2 + ((top - bottom) / max(top + bottom, 1)) ** 2

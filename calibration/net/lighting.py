@@ -27,10 +27,10 @@ def recoloured(picture: Image, mask: Array, random: Generator) -> Image:
 
 
 def add_clutter(picture: Image, mask: Array, random: Generator) -> Array:
-    """A plain background or a straight-edged thing, so that neither smooth nor red means fruit. Returns what it hides."""
+    """A plain background or a straight-edged thing, as neither smooth nor red means fruit. Returns what it hides."""
     side = len(picture)
     if random.random() < 0.3:
-        hidden = ((clouds(random, 5, side) > 0) & (mask < 128)).view(np.uint8)
+        hidden: Array = ((clouds(random, 5, side) > 0) & (mask < 128)).view(np.uint8)
         colour = random.uniform(0, 255) + random.uniform(-70, 70, 3)
     else:
         size = random.uniform(0.2, 2) * side, math.exp(random.uniform(-4.5, 0)) * side

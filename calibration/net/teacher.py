@@ -1,4 +1,4 @@
-"""What a large pretrained network sees in the atlas. Learning to predict it keeps the student's inner layers general."""
+"""What a large pretrained network sees in the atlas. Predicting it keeps the student's inner layers general."""
 
 import cv2
 import numpy as np
@@ -13,7 +13,7 @@ HINT_STRIDE = 10
 HINT_CHANNELS = 24
 _PATCH = 14
 _TILE = 400
-_MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 def hints(picture: Image, pretrained: str) -> Array:

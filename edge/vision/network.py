@@ -12,14 +12,17 @@ from pydantic import Field
 from edge.arrays import Array, Image, kernel
 from edge.vision.model import Labelling, Model
 from edge.vision.model_file import Description, ModelFile, Reference, start_session
+from edge.vision.scaling import size_of
 
 ALIGNMENT_PX = 32
-_CELL_PX = 8
+_LARGEST_PX = 100
+_LEAST_FILL = 0.1  # of a box, by the mask
+_PX_A_VOTE = 30  # a box needs a full vote from the cells for each this much of its size
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "TensorrtExecutionProvider")  # TensorRT needs minutes for each new size
 _VOTING_SHARE = 0.5  # of the box threshold: weaker cells only help to place a box
 _SAME_FRUIT_OVERLAP = 0.35
-_VOTING_OVERLAP = 0.55
-_INSIDE = 0.85  # a box with this much of itself inside a surer one is a part of that fruit
+_VOTING_OVERLAP = 0.4
+_INSIDE = 0.75  # a box with this much of itself inside a surer one is a part of that fruit
 _MOST_CELLS = 1500
 
 
@@ -68,21 +71,50 @@ class Network(Model):
         return provider_of(self._session)
 
     def label(self, frame: Image) -> Labelling:
-        mask, boxes = self._session.run(["mask", "boxes"], {"frame": network_input(frame)})
-        logits = cv2.resize(mask[0, 0], None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR)
-        labels = (logits[: frame.shape[0], : frame.shape[1]] > _logit(self.description.threshold)).view(np.uint8)
-        return labels, partial(_fruit_from, boxes[0], labels, self.description.box_threshold)
+        mask, cells = self._run(frame, *size_of(frame))
+        labels = (cv2.resize(mask, size_of(frame)) > _logit(self.description.threshold)).view(np.uint8)
+        return labels, partial(self._fruit, frame, cells, labels)
+
+    def _run(self, frame: Image, width: int, height: int) -> tuple[Array, Array]:
+        """Stretched to whole blocks, not padded: the network knows fruit that the frame's own edge cuts."""
+        aligned = cv2.resize(frame, (width + -width % ALIGNMENT_PX, height + -height % ALIGNMENT_PX))
+        mask, cells = self._session.run(["mask", "boxes"], {"frame": network_input(aligned)})
+        return mask[0, 0], cells[0]
+
+    def _fruit(self, frame: Image, cells: Array, labels: Array) -> Array:
+        """A fruit larger than the network can take in is looked at again from twice as far."""
+        fruit = _fruit_from(cells, labels, self.description.box_threshold)
+        largest_px = _LARGEST_PX
+        while min(frame.shape[:2]) >= 2 * ALIGNMENT_PX and _has_one_over(largest_px, fruit, labels):
+            frame = cv2.pyrDown(frame)
+            afar = _fruit_from(self._run(frame, *size_of(frame))[1], labels, self.description.box_threshold)
+            large = afar[_sides(afar) > 0.8 * largest_px]
+            common = np.minimum(fruit[:, None, 2:4], large[:, 2:4]) - np.maximum(fruit[:, None, :2], large[:, :2])
+            covered = common.clip(0).prod(axis=2).sum(axis=1) > 0.6 * (fruit[:, 2:4] - fruit[:, :2]).prod(axis=1)
+            fruit = np.concatenate([large, fruit[~covered]])
+            largest_px *= 2
+        return fruit
+
+
+def _sides(fruit: Array) -> Array:
+    sides: Array = (fruit[:, 2:4] - fruit[:, :2]).max(axis=1)
+    return sides
+
+
+def _has_one_over(size_px: int, fruit: Array, labels: Array) -> bool:
+    """By a box, or by a solid part of the mask, since too large a fruit may get only small boxes or none."""
+    solid = cv2.erode(labels[::8, ::8], np.ones((size_px // 10,) * 2, np.uint8))
+    return bool((_sides(fruit) > size_px).any() or solid.any())
 
 
 def _fruit_from(cells: Array, labels: Array, threshold: float) -> Array:
-    height, width = labels.shape
-    cells = cells[:, : -(-height // _CELL_PX), : -(-width // _CELL_PX)]
     y, x = np.nonzero(cells[0] > _logit(_VOTING_SHARE * threshold))
     surest = np.argsort(-cells[0, y, x], kind="stable")[:_MOST_CELLS]
     y, x = y[surest], x[surest]
     reaches = np.exp(np.minimum(cells[1:, y, x].T, 6)) * (-1, -1, 1, 1)
-    boxes = np.clip((np.column_stack([x, y, x, y]) + 0.5 + reaches) * _CELL_PX, 0, (width, height, width, height))
-    return _merge_boxes(np.ascontiguousarray(boxes), 1 / (1 + np.exp(-cells[0, y, x].astype(float))), labels, threshold)
+    shares = (np.column_stack([x, y, x, y]) + 0.5 + reaches) / (cells.shape[:0:-1] * 2)
+    boxes = np.ascontiguousarray(shares.clip(0, 1) * (size_of(labels) * 2))
+    return _merge_boxes(boxes, 1 / (1 + np.exp(-cells[0, y, x].astype(float))), labels, threshold)
 
 
 @kernel
@@ -120,6 +152,6 @@ def _merge_boxes(boxes: Array, scores: Array, labels: Array, threshold: float) -
         box /= votes
         fruit[count, 4] = labels[round(box[1]) : round(box[3]), round(box[0]) : round(box[2])].sum()
         fruit[count, 5] = scores[first]
-        count += fruit[count, 4] > 0  # a box that the mask does not bear out is no fruit
+        count += fruit[count, 4] > _LEAST_FILL * areas[first] and votes >= np.sqrt(areas[first]) / _PX_A_VOTE
         fruit[count : count + 1] = 0
     return fruit[:count]

@@ -9,7 +9,7 @@ from pydantic import Base64Bytes, Field
 
 from edge.arrays import Array, Image, kernel
 from edge.vision.forest.context_features import Maps, feature_maps, rows_at
-from edge.vision.forest.trees import Trees
+from edge.vision.forest.trees import checked_trees
 from edge.vision.forest.votes import ALL_VOTES, labelling
 from edge.vision.model import Labelling, Model
 from edge.vision.model_file import Description, ModelFile, Reference, Tensor, start_session
@@ -36,11 +36,8 @@ def context_votes(
     """Vote planes for a frame of that shape."""
 
     def ask(y: Array, x: Array, stride: int) -> Array:
-        return forest(
-            rows_at(
-                maps, *((axis.astype(np.float32) + np.float32(0.5)) * np.float32(stride) for axis in (x, y)), mixtures
-            )
-        )
+        across, down = ((axis.astype(np.float32) + np.float32(0.5)) * np.float32(stride) for axis in (x, y))
+        return forest(rows_at(maps, across, down, mixtures))
 
     y, x = np.indices([-(-side // _COARSEST) for side in shape[:2]])
     grid = ask(y.ravel(), x.ravel(), _COARSEST).reshape(*y.shape, -1)
@@ -77,19 +74,14 @@ class ContextForest(Model):
         reference = description.reference
         try:
             on_cpu = start_session(description.backbone, file.threads)
-            self.trees = Trees.from_onnx(file.content, len(description.features))
             maps = feature_maps(np.zeros((1, 1, 3), np.uint8), on_cpu)
             widths = {sum(self._mixtures.shape), len(description.features), reference.input.shape[1]}
             sound = len(widths) == 1 and len(self._mixtures) == sum(layer.shape[2] for layer, _ in maps)
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise file.failed_check() from error
-        if not (
-            sound
-            and np.allclose(
-                self.trees.probabilities(reference.input.array()), reference.outputs["probabilities"].array(), atol=1e-4
-            )
-        ):
+        if not sound:
             raise file.failed_check()
+        self.trees = checked_trees(file, reference)
         file.check(on_cpu, description.backbone_reference)
         self._backbone = fastest_session(file, description.backbone, description.backbone_reference, on_cpu)
 

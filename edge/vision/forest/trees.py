@@ -6,6 +6,7 @@ import numpy as np
 
 from edge.arrays import Array, kernel
 from edge.vision.classes import CLASS_NAMES
+from edge.vision.model_file import ModelFile, Reference
 
 _ABREAST = 16  # rows walked together, so that one's wait for memory hides behind the others' work
 
@@ -31,6 +32,7 @@ class Trees(NamedTuple):
             node for node in onnx.load_from_string(content).graph.node if node.op_type == "TreeEnsembleClassifier"
         ]
         fields = {a.name: np.array(a.ints or a.floats or a.strings) for a in node.attribute}
+        roots: Array
         _, roots, tree_of = np.unique(fields["nodes_treeids"], return_index=True, return_inverse=True)
         own = np.arange(len(tree_of))
         leaves = fields["nodes_modes"] == b"LEAF"
@@ -47,11 +49,29 @@ class Trees(NamedTuple):
         levels = np.zeros(len(own), int)
         for parent in own[~leaves]:
             levels[children[parent]] = levels[parent] + 1
-        unsigned = (part.astype(np.uint32) for part in (roots, np.maximum.reduceat(levels, roots), features))
-        return cls(*unsigned, fields["nodes_values"].astype(np.float32), children.astype(np.uint32).ravel(), weights)
+        depths = np.maximum.reduceat(levels, roots)
+        roots, depths, features, children = (
+            part.astype(np.uint32).ravel() for part in (roots, depths, features, children)
+        )
+        return cls(roots, depths, features, fields["nodes_values"].astype(np.float32), children, weights)
 
     def probabilities(self, rows: Array) -> Array:
+        if rows.shape[1] <= self.features.max():
+            raise ValueError("the forest takes more features than these")
         return _walk(rows, *self)
+
+
+def checked_trees(file: ModelFile, reference: Reference) -> Trees:
+    """The file's forest, once the kernel has been seen to reproduce its reference."""
+    try:
+        trees = Trees.from_onnx(file.content, reference.input.shape[1])
+        if np.allclose(
+            trees.probabilities(reference.input.array()), reference.outputs["probabilities"].array(), atol=1e-4
+        ):
+            return trees
+    except (KeyError, IndexError, ValueError) as error:
+        raise file.failed_check() from error
+    raise file.failed_check()
 
 
 @kernel
