@@ -14,8 +14,13 @@ Image = Array
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def kernel(function: _Function) -> _Function:
+def kernel(function: _Function, **options: Any) -> _Function:
     """Compile with Numba. Kernels release the GIL, so that the link's heartbeat never waits for vision."""
     import numba
 
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+
+
+def loose_kernel(function: _Function) -> _Function:
+    """A kernel whose sums may be reordered and fused, which lets them vectorise."""
+    return kernel(function, fastmath={"reassoc", "contract", "nsz"})

@@ -5,6 +5,7 @@ import numpy as np
 
 from edge.arrays import Array, kernel
 from edge.vision.classes import FRUIT
+from edge.vision.components import root_of
 
 _STEP = 2  # works on every second pixel
 _WAIST = 0.7  # a neck narrower than this share of the smaller lobe's width parts two pieces
@@ -33,14 +34,6 @@ def separate_fruit(labels: Array, votes: Array) -> Array:
 
 
 @kernel
-def _root(parents: Array, basin: int) -> int:
-    while parents[basin] != basin:
-        parents[basin] = parents[parents[basin]]
-        basin = parents[basin]
-    return basin
-
-
-@kernel
 def _split(depth: Array, votes: Array) -> Array:
     """Flood the distance map, which has a border of zeros, from its peaks. Basins merge unless a waist parts them."""
     width = depth.shape[1]
@@ -55,7 +48,7 @@ def _split(depth: Array, votes: Array) -> Array:
         for step in (-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1):
             if basins[at + step] < 0:
                 continue
-            other = _root(parents, basins[at + step])
+            other = root_of(parents, basins[at + step])
             if own >= 0 and other != own and flat[at] + 0.5 >= _WAIST * min(peaks[own], peaks[other]):
                 parents[max(own, other)] = min(own, other)  # the earlier basin has the higher peak
                 own = other = min(own, other)
@@ -71,7 +64,7 @@ def _split(depth: Array, votes: Array) -> Array:
     pieces[:, :_AREA] = -np.inf
     for at in order:
         y, x = at // width - 1, at % width - 1
-        piece = pieces[_root(parents, basins[at])]
+        piece = pieces[root_of(parents, basins[at])]
         for direction, reach in enumerate((-x, -y, x, y, -x - y, x - y, x + y, y - x)):
             piece[direction] = max(piece[direction], reach)
         piece[_AREA] += 1
