@@ -1,0 +1,1 @@
+"""Training leaf models: LDTSA, and the methods that its paper compares it with."""

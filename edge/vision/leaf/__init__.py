@@ -1,0 +1,1 @@
+"""The species of a single leaf. See docs/leaves.md."""
