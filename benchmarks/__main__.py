@@ -6,7 +6,7 @@ import cv2
 
 from edge.cli.output import EXISTING_FOLDER, print_table
 
-PARTS = ("speed", "accuracy", "calibrating", "spraying", "loop")
+PARTS = ("speed", "accuracy", "calibrating", "spraying", "loop", "lda", "trees", "leaves")
 
 
 @click.command()
@@ -21,4 +21,5 @@ def main(data: Path, parts: tuple[str, ...]) -> None:
             print_table(table)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -32,17 +32,29 @@ def mean_iou(counts: Array) -> float:
     return _share(sum(scores), len(scores))
 
 
+def _area_measures(true: int, found: int, both: int) -> tuple[float, ...]:
+    """IoU, and the tree paper's SA, OR and UR. SA compares areas only, wherever they lie."""
+    over, under = found - both, true - both
+    return both / (true + over), max(0, 1 - abs(true - found) / true), over / (true + over), under / (true + over)
+
+
 class Scorecard:
     def __init__(self, least_overlap: float = 0.5) -> None:
         self._least_overlap = least_overlap
         self._counts = np.zeros((_CLASSES, _CLASSES), np.int64)
         self._area_errors: list[float] = []
+        self._whole_trees: list[tuple[float, ...]] = []
+        self._trunks: list[tuple[float, ...]] = []
         self._has_boxes = False
         self._hits = self._misses = self._false_alarms = 0
 
     def add_mask(self, truth: Array, labels: Array) -> None:
         counts = confusion(truth, labels)
         self._counts += counts
+        if counts[FOLIAGE].any():
+            self._whole_trees.append(_area_measures(counts[1:].sum(), counts[:, 1:].sum(), counts[1:, 1:].sum()))
+        if counts[TRUNK].any():
+            self._trunks.append(_area_measures(counts[TRUNK].sum(), counts[:, TRUNK].sum(), counts[TRUNK, TRUNK]))
         true_area = counts[FRUIT].sum()
         if true_area and true_area >= _LEAST_FRUIT_FOR_AF * counts.sum():
             self._area_errors.append(abs(true_area - counts[:, FRUIT].sum()) / true_area)
@@ -65,6 +77,14 @@ class Scorecard:
         counts = self._counts.copy()
         labelled = counts.sum(axis=1) > 0
         figures = {f"{CLASS_NAMES[c]}_iou": iou(counts, c) for c in (FRUIT, FOLIAGE, TRUNK) if labelled[c]}
+        if labelled[FOLIAGE] and not labelled[FRUIT]:
+            figures |= zip(
+                ("tree_iou", "tree_sa", "tree_or", "tree_ur"), np.mean(self._whole_trees, axis=0).tolist(), strict=True
+            )
+        if labelled[TRUNK]:
+            figures |= zip(
+                ("trunk_sa", "trunk_or", "trunk_ur"), np.mean(self._trunks, axis=0)[1:].tolist(), strict=True
+            )
         if self._area_errors:
             figures["af"] = float(np.mean(self._area_errors))
         if labelled[FRUIT]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -10,6 +12,15 @@ if TYPE_CHECKING:
 
 class OrchardError(Exception):
     """Its message is one line that names the cause and the remedy."""
+
+
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Puts the file at fault in front of an error from code that only saw its contents."""
+    try:
+        yield
+    except OrchardError as error:
+        raise OrchardError(f"{subject}: {error}") from error
 
 
 def first_problem(error: ValidationError) -> str:

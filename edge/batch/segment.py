@@ -1,25 +1,22 @@
-"""Writes a mask and an overlay for each picture, and one list of fruit."""
+"""Writes a mask and an overlay for each picture, and the tables of fruit and trees."""
 
 import csv
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from edge.arrays import Image
 from edge.atomic import replacing
 from edge.batch.jobs import Job
+from edge.batch.tables import FRUIT_COLUMNS, TREE_COLUMNS, Lens, Row, fruit_cells, path_cell, tree_cells
 from edge.cameras.files import is_video, read_video
 from edge.cameras.photos import read_photo, write_picture
 from edge.errors import OrchardError
 from edge.vision.model import Model
 from edge.vision.overlay import overlay
 from edge.vision.segmentation import Segmentation
-
-_COLUMNS = ("image", "x0", "y0", "x1", "y1", "centre_x", "centre_y", "area", "confidence", "frame", "mask")
-
-
-def path_cell(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. With ./ in front it is text, and the same path."""
-    return f"./{name}" if name.lstrip(" ")[:1] in tuple("=+-@\t\r\n") else name
+from edge.vision.tree.model import TreeModel
 
 
 def _results(job: Job, model: Model) -> Iterator[tuple[int | None, Image, Segmentation]]:
@@ -32,13 +29,32 @@ def _results(job: Job, model: Model) -> Iterator[tuple[int | None, Image, Segmen
         yield None, frame, model.segment(frame)
 
 
-def segment_files(
-    jobs: Iterable[Job], model: Model, out: Path, overlays: bool, on_problem: Callable[[OrchardError], None]
-) -> dict[str, int]:
-    counts = {"masks": 0, "fruit": 0}
-    with replacing(out / "fruit.csv") as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as file:
+@contextmanager
+def csv_table(path: Path, columns: Iterable[str]) -> Iterator[Any]:
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as file:
         table = csv.writer(file)
-        table.writerow(_COLUMNS)
+        table.writerow(columns)
+        yield table
+
+
+def segment_files(
+    jobs: Iterable[Job],
+    model: Model,
+    out: Path,
+    overlays: bool,
+    lens: Lens | None,
+    on_problem: Callable[[OrchardError], None],
+) -> dict[str, int]:
+    kinds: dict[str, tuple[Iterable[str], Callable[[Segmentation], list[Row]]]] = {
+        "fruit": (FRUIT_COLUMNS, fruit_cells)
+    }
+    if isinstance(model, TreeModel):
+        kinds["trees"] = TREE_COLUMNS, lambda result: tree_cells(result, lens)
+    counts = dict.fromkeys(["masks", *kinds], 0)
+    with ExitStack() as stack:
+        tables = {
+            kind: stack.enter_context(csv_table(out / f"{kind}.csv", columns)) for kind, (columns, _) in kinds.items()
+        }
         for job in jobs:
             try:
                 for number, frame, result in _results(job, model):
@@ -46,13 +62,11 @@ def segment_files(
                     write_picture(out / f"{stem}.png", result.labels)
                     if overlays:
                         write_picture(out / "overlays" / f"{stem}.jpg", overlay(frame, result))
-                    image, mask = path_cell(job.label), path_cell(f"{stem}.png")
-                    table.writerows(
-                        (image, *fruit.box, *fruit.centre, fruit.area, f"{fruit.confidence:.3f}", number, mask)
-                        for fruit in result.fruit
-                    )
                     counts["masks"] += 1
-                    counts["fruit"] += len(result.fruit)
+                    for kind, (_, cells) in kinds.items():
+                        rows = [(path_cell(job.label), *own, number, path_cell(f"{stem}.png")) for own in cells(result)]
+                        tables[kind].writerows(rows)
+                        counts[kind] += len(rows)
             except OrchardError as problem:
                 on_problem(problem)
     return counts

@@ -15,6 +15,7 @@ _COMMANDS = {
     "run": ("edge.cli.run", "Run the robot's loop."),
     "calibrate": ("calibration.cli.calibrate", "Make a model from your own photos."),
     "evaluate": ("calibration.cli.evaluate", "Score a model against labelled photos."),
+    "leaf": ("edge.cli.leaf", "Learn and identify the species of single leaves."),
     "link": ("edge.cli.link", "Read the serial line, or test the nozzles."),
     "bench": ("edge.cli.bench", "Time models on this machine."),
 }

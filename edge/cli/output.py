@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,13 @@ class Problems:
     def __call__(self, problem: OrchardError) -> None:
         self.count += 1
         say(f"Error: {problem}")
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        try:
+            yield
+        except OrchardError as problem:
+            self(problem)
 
     def exit_if_any(self) -> None:
         if self.count:

@@ -14,6 +14,7 @@ from firmware_bridge.travel import Travel
 MAX_TRACKS = 1000
 _PATIENCE_FRAMES = 90
 _UNCONFIRMED_PATIENCE_FRAMES = 6
+_LONG_LOOK_HITS = 30
 _GATE = 0.7  # of a fruit's size
 _RETRACE_SLACK_M = 0.02
 
@@ -106,7 +107,11 @@ class Tracker:
         view = self._view
         if view is None or self._stretch is None:
             return track.is_confirmed
-        return track.is_confirmed and track.range_m(view) <= view.distance_m + self._row_depth_m
+        # A glimpse gives no range, and may be of the next row. A long look without one means a standstill.
+        is_placed = track.is_measured(view) or track.hits >= _LONG_LOOK_HITS
+        return (
+            track.is_confirmed and is_placed and track.gain * (view.distance_m + self._row_depth_m) >= view.distance_m
+        )
 
     def _is_gone(self, track: Track, view: View) -> bool:
         outside = abs(track.expected_x_px(self._slide_px) - view.width_px / 2) > view.width_px / 2 + track.size_px

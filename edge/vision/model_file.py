@@ -50,15 +50,20 @@ class Reference(Record):
     outputs: dict[str, Tensor] = Field(min_length=1)
 
 
-class Description(Record):
+class Checkable(Record):
     """What every model file says about itself. Each kind of model adds its own fields."""
 
     format_version: int = FORMAT_VERSION
     kind: str
-    classes: tuple[Literal["other", "fruit", "foliage", "trunk"], ...] = Field(min_length=2)
-    threshold: Annotated[float, Field(gt=0, lt=1)]
     provenance: dict[str, Any]
     reference: Reference
+
+
+class Description(Checkable):
+    """Of a model that segments."""
+
+    classes: tuple[Literal["other", "fruit", "foliage", "trunk"], ...] = Field(min_length=2)
+    threshold: Annotated[float, Field(gt=0, lt=1)]
 
     @property
     def class_ids(self) -> tuple[int, ...]:
@@ -66,7 +71,7 @@ class Description(Record):
         return tuple(sorted({CLASS_NAMES.index(name) for name in self.classes} - {0}))
 
 
-_Kind = TypeVar("_Kind", bound=Description)
+_Kind = TypeVar("_Kind", bound=Checkable)
 
 
 def start_session(content: bytes, threads: int, provider: str = CPU) -> Any:

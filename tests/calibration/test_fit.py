@@ -6,10 +6,11 @@ import onnxruntime
 import pytest
 
 import edge
+from benchmarks.strokes import strokes
 from calibration.forest.selection import judge, select_features
 from calibration.forest.validation import HeldOut, folds_of
 from calibration.labels import TrainingPhoto
-from tests.support.pictures import write_labelled, write_turned
+from tests.support.pictures import iou, write_labelled, write_turned
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def fit(orchard, tmp_path):
     )
 
 
-@pytest.mark.parametrize("features", ["paper", "select"])
+@pytest.mark.parametrize("features", ["context", "paper", "select"])
 @pytest.mark.parametrize("classes", [(0, 1), (0, 3), (1, 3), (0, 1, 3)], ids=str)
 def test_any_classes_keep_their_ids_here_and_in_plain_onnxruntime(fit, tmp_path, classes, features):
     colours = np.array([(200, 190, 180), (40, 40, 210), (0, 0, 0), (30, 70, 90)])
@@ -71,6 +72,35 @@ def test_validation_is_by_photo(fit, tmp_path):
     done = fit(write_labelled(tmp_path / "set", [(frame, mask) for frame in frames]), "--features", "paper")
     assert json.loads(done.stdout)["held_out_iou"] <= 0.55
     assert folds_of(1) == [] and folds_of(7) == [[0, 1, 2], [3, 4], [5, 6]]
+
+
+def test_the_default_learns_from_strokes_and_needs_no_other_file(fit, rendered, tmp_path):
+    random = np.random.default_rng(0)
+    done = fit(write_labelled(tmp_path / "set", [(frame, strokes(mask, 0.02, random)) for frame, mask in rendered[:4]]))
+    model, (frame, truth) = edge.load(tmp_path / "m.onnx"), rendered[4]
+    assert json.loads(done.stdout)["better"] and "CC BY 4.0" in model.description.provenance["backbone"]
+    labels = model.segment(frame).labels
+    assert iou(labels == 1, truth == 1) > 0.5 and iou(labels == 2, truth == 2) > 0.85
+
+    rows = random.normal(0, 0.5, (5000, len(model.description.features))).astype(np.float32)
+    probabilities = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"features": rows})[1]
+    np.testing.assert_allclose(model.trees.probabilities(rows), probabilities, atol=1e-5)
+
+
+def test_a_model_that_is_no_better_is_called_so_and_the_earlier_one_is_kept(fit, labelled, tmp_path):
+    for part in ("images", "masks"):
+        (labelled / part / "0.png").rename(labelled / part / "<b>.png")
+    fit(labelled)
+    first = (tmp_path / "m.onnx").read_bytes()
+    summary = json.loads(fit(labelled, "--features", "paper").stdout)
+    assert not summary["better"] and (tmp_path / "m.previous.onnx").read_bytes() == first
+    page = (tmp_path / "m.report.html").read_text()
+    assert "no better than the earlier m.onnx" in page and "&lt;b&gt;.png" in page and page.count("<img") == 15
+
+
+def test_one_photo_gives_a_model_but_no_score(fit, rendered, tmp_path):
+    summary = json.loads(fit(write_labelled(tmp_path / "set", rendered[:1])).stdout)
+    assert summary["held_out_iou"] is None and "Label another" in summary["verdict"]
 
 
 def test_compare_gives_the_papers_ten_classifiers(fit, labelled):

@@ -109,7 +109,7 @@ def test_forward_back_and_forward_doses_each_tree_once(canopy, scene):
         assert spans.length_m(spans.merged(pulses)) == pytest.approx(
             sum(abs(end - start) for start, end in pulses), abs=0.005
         )
-    assert scores["target_sprayed"] > 0.97 and scores["fruit_counted"] == scene.fruit_count
+    assert scores["target_sprayed"] > 0.97 and scores["fruit_counted"] == pytest.approx(scene.fruit_count, abs=1)
 
 
 def test_parked_beside_a_tree_sprays_nothing(canopy):

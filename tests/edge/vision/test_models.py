@@ -9,6 +9,9 @@ import onnxruntime
 import pytest
 
 import edge
+from edge.rig.view import View
+from edge.simulator.painting import Layer, paint_apple, paint_tree
+from edge.simulator.scene import Scene
 from edge.vision.catalog import BUNDLED, BUNDLED_FOLDER
 from edge.vision.forest.votes import decide
 from tests.support.needs import real_photos
@@ -89,6 +92,49 @@ def test_fruit_are_reported_in_the_inputs_own_pixels(apple, rendered):
 def test_a_wrong_frame_is_refused(apple, frame):
     with pytest.raises(edge.OrchardError, match="BGR uint8"):
         apple.segment(frame)
+
+
+@pytest.mark.parametrize("name", ["apple", "apple-open"])
+def test_the_networks_are_small_and_all_float(name):
+    path = BUNDLED_FOLDER / BUNDLED[name]
+    graph = onnx.load(path).graph
+    assert path.stat().st_size < 10**6
+    assert {node.op_type for node in graph.node} <= {
+        "Add",
+        "Cast",
+        "Constant",
+        "Conv",
+        "DepthToSpace",
+        "Relu",
+        "Resize",
+    }
+    assert ("Fuji" in json.dumps(edge.load(name).description.provenance)) == (name == "apple")
+
+
+@pytest.mark.parametrize("level", [0, 128, 255])
+def test_a_blank_frame_has_no_fruit(apple, level):
+    assert apple.segment(np.full((300, 400, 3), level, np.uint8)).fruit == ()
+
+
+@pytest.mark.parametrize("zoom", [1, 3, 8])
+def test_touching_apples_are_two_from_far_and_from_close(apple, zoom):
+    random = np.random.default_rng(3)
+    leaves = Layer.blank(1.5, -1, 2, (2, 2), 0.0025)
+    paint_tree(leaves, 0, 1.2, 2.2, random)
+    pair = [paint_apple((along_m, 1.2), 1.5, 0.045, random) for along_m in (-0.043, 0.043)]
+    view = View(400, 300, 300 * zoom, 1, 1.2, 1.5)
+    found = apple.segment(Scene(2, [], [leaves, *pair], 2).picture(view, 0)).fruit
+    assert sorted(f.centre for f in found) == [
+        pytest.approx((200 + way * 8.6 * zoom, 150), abs=2.5 * zoom) for way in (-1, 1)
+    ]
+
+
+def test_a_listed_provider_that_cannot_start_is_not_named(monkeypatch, rendered):
+    monkeypatch.setattr(
+        onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"]
+    )
+    model = edge.load("apple")
+    assert model.segment(rendered[0][0]).fruit and model.provider == "CPU"
 
 
 def _describe(**changes):

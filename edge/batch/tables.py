@@ -1,0 +1,43 @@
+"""The rows of fruit.csv and trees.csv."""
+
+import math
+from dataclasses import dataclass
+
+from edge.vision.segmentation import Segmentation
+from edge.vision.tree.sizes import tree_sizes
+
+Row = tuple[object, ...]
+FRUIT_COLUMNS = ("image", "x0", "y0", "x1", "y1", "centre_x", "centre_y", "area", "confidence", "frame", "mask")
+TREE_COLUMNS = (
+    *("image", "x0", "y0", "x1", "y1", "height_px", "crown_width_px", "crown_area_px", "trunk_width_px"),
+    *("height_m", "crown_width_m", "crown_area_m2", "trunk_width_m", "cut_off", "frame", "mask"),
+)
+
+
+@dataclass(frozen=True)
+class Lens:
+    distance_m: float
+    field_of_view_deg: float
+    """Across the upright photo's width."""
+
+    def pixel_m(self, width_px: int) -> float:
+        return 2 * self.distance_m * math.tan(math.radians(self.field_of_view_deg) / 2) / width_px
+
+
+def path_cell(name: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula. With ./ in front it is text, and the same path."""
+    return f"./{name}" if name.lstrip(" ")[:1] in tuple("=+-@\t\r\n") else name
+
+
+def fruit_cells(result: Segmentation) -> list[Row]:
+    return [(*fruit.box, *fruit.centre, fruit.area, round(fruit.confidence, 3)) for fruit in result.fruit]
+
+
+def tree_cells(result: Segmentation, lens: Lens | None) -> list[Row]:
+    rows: list[Row] = []
+    for tree in tree_sizes(result):
+        sizes = ((tree.height_px, 1), (tree.crown_width_px, 1), (tree.crown_area_px, 2), (tree.trunk_width_px, 1))
+        pixels = (size and round(size, 1) for size, _ in sizes)
+        metres = (size and lens and round(size * lens.pixel_m(result.size[0]) ** power, 3) for size, power in sizes)
+        rows.append((*tree.box, *pixels, *metres, " ".join(tree.cut_off)))
+    return rows
