@@ -14,8 +14,8 @@ import edge
 from benchmarks.calibrating import ORCHARD
 from benchmarks.timing import Tables, frames_in, milliseconds
 from edge.cameras.frame import Frame
+from edge.loop.parts import open_link
 from edge.loop.robot import Robot
-from edge.loop.run import open_link
 from edge.rig.file import TEMPLATE
 from edge.simulator.drive import demo_rig
 from tests.support.wires import Board, eventually

@@ -7,7 +7,8 @@ import numpy as np
 import edge
 from benchmarks.timing import Tables
 from calibration.stand_in import rendered_forest
-from edge.simulator.drive import Conditions, camera_view, demo_rig, drive, wavering
+from edge.loop.perception import camera_view
+from edge.simulator.drive import Conditions, demo_rig, drive, wavering
 from edge.simulator.scene import rendered_row
 from edge.simulator.scoring import edge_errors_m, spray_scores, true_targets
 from tests.support.controllers import AvrController

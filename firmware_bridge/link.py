@@ -113,6 +113,18 @@ class Link:
             if self.session and self._has_room():
                 self._write(self.session.encode_plan(plan, self.clock()))
 
+    def withdraw_plan(self) -> None:
+        """Shuts the valves now, without waiting for the last plan to expire."""
+        now_ns = self.clock()
+        if travel := self.travel_at(now_ns):
+            self.send_plan(SprayPlan(travel.stretch, travel.odometer_m, (), now_ns + 2 * _LONGEST_BACKLOG_NS))
+
+    def disarm(self) -> None:
+        """A new session shuts the valves, and keeps them shut until the arm switch has been turned off and on."""
+        with self._changed:
+            self.dialect.restart()
+        self.service()
+
     def offer(self, result: Result) -> None:
         """For live frames: never waits, and sends the leading targets that the line can carry before the next frame."""
         with self._changed:

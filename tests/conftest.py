@@ -1,5 +1,7 @@
 import os
+import shutil
 import tty
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -7,7 +9,9 @@ from hypothesis import settings
 
 import edge
 from edge.cli import orchard as command
-from edge.simulator.drive import camera_view, demo_rig
+from edge.loop.perception import camera_view
+from edge.rig.file import TEMPLATE
+from edge.simulator.drive import demo_rig
 from edge.simulator.scene import rendered_row
 from tests.support.pictures import write_labelled
 
@@ -19,6 +23,11 @@ settings.load_profile("seeded")
 def orchard():
     """Runs the command in this process. A traceback fails the test."""
     return lambda *arguments: CliRunner().invoke(command, [str(a) for a in arguments], catch_exceptions=False)
+
+
+@pytest.fixture
+def rig_file(tmp_path):
+    return Path(shutil.copy(TEMPLATE, tmp_path / "rig.toml"))
 
 
 @pytest.fixture

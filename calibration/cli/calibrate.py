@@ -15,8 +15,10 @@ from calibration.labels import LabelledFolder, TrainingPhoto
 from calibration.report import report_page
 from calibration.teacher import TaughtFolder
 from edge.atomic import write_atomically
+from edge.cameras.settings import settings_for_model
 from edge.cli.output import EXISTING_FOLDER, FILE, json_option, print_table, report, say
 from edge.errors import OrchardError
+from edge.rig.file import read_rig
 from edge.vision.classes import CLASS_NAMES
 from edge.vision.model import Model
 
@@ -40,6 +42,9 @@ def calibrate() -> None:
 @click.option("--compare", is_flag=True, help="Also print the paper's table of ten classifiers.")
 @click.option("--teacher", type=click.Choice(["sai-lda"]), help="Needs no masks: learn from this model's sure pixels.")
 @click.option("--against", help="The model in use.  [default: the file at --out, or else apple]")
+@click.option(
+    "--rig", "rig_file", type=FILE, help="The rig that took the photos. Its camera settings go into the model."
+)
 @click.option("--credit", help="The photos' source and terms, to be kept in the model.")
 @json_option
 def fit(
@@ -51,6 +56,7 @@ def fit(
     compare: bool,
     teacher: str | None,
     against: str | None,
+    rig_file: Path | None,
     credit: str | None,
     as_json: bool,
 ) -> None:
@@ -59,6 +65,7 @@ def fit(
         raise OrchardError(f"a model's name must end in .onnx, and {out} does not")
     if features == "context" and (pca or balanced_pixels):
         raise OrchardError("--pca and --balanced-pixels belong to the paper's recipe; add --features paper or select")
+    camera = {"camera": settings_for_model(read_rig(rig_file).camera)} if rig_file else {}
     photos = _read(folder, teacher)
     in_use_name, in_use = _model_in_use(against, out)
 
@@ -69,7 +76,12 @@ def fit(
         chosen = {verdict.name: verdict.glcm for verdict in verdicts if not verdict.dropped_because}
         tables["selection"] = {verdict.name: verdict.row() for verdict in verdicts}
     labels = f"model-labelled by {teacher}" if teacher else "masks"
-    provenance = {"recipe": features, "data": credit or folder.resolve().name, "labels": labels}
+    provenance: dict[str, Any] = {
+        "recipe": features,
+        "data": credit or folder.resolve().name,
+        "labels": labels,
+        **camera,
+    }
     recipe: ContextRecipe | PixelRecipe
     if features == "context":
         recipe = ContextRecipe(photos)

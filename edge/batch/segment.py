@@ -1,17 +1,15 @@
 """Writes a mask and an overlay for each picture, and the tables of fruit and trees."""
 
-import csv
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from edge.arrays import Image
-from edge.atomic import replacing
 from edge.batch.jobs import Job
-from edge.batch.tables import FRUIT_COLUMNS, TREE_COLUMNS, Lens, Row, fruit_cells, path_cell, tree_cells
+from edge.batch.tables import FRUIT_COLUMNS, TREE_COLUMNS, Lens, Row, fruit_cells, tree_cells
 from edge.cameras.files import is_video, read_video
 from edge.cameras.photos import read_photo, write_picture
+from edge.csv_tables import csv_table, path_cell
 from edge.errors import OrchardError
 from edge.vision.model import Model
 from edge.vision.overlay import overlay
@@ -27,14 +25,6 @@ def _results(job: Job, model: Model) -> Iterator[tuple[int | None, Image, Segmen
     else:
         frame = read_photo(job.path)
         yield None, frame, model.segment(frame)
-
-
-@contextmanager
-def csv_table(path: Path, columns: Iterable[str]) -> Iterator[Any]:
-    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as file:
-        table = csv.writer(file)
-        table.writerow(columns)
-        yield table
 
 
 def segment_files(

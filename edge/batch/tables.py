@@ -24,11 +24,6 @@ class Lens:
         return 2 * self.distance_m * math.tan(math.radians(self.field_of_view_deg) / 2) / width_px
 
 
-def path_cell(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. With ./ in front it is text, and the same path."""
-    return f"./{name}" if name.lstrip(" ")[:1] in tuple("=+-@\t\r\n") else name
-
-
 def fruit_cells(result: Segmentation) -> list[Row]:
     return [(*fruit.box, *fruit.centre, fruit.area, round(fruit.confidence, 3)) for fruit in result.fruit]
 

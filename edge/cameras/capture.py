@@ -5,38 +5,35 @@ It reads its settings as one JSON line, and writes a header and the BGR bytes fo
 
 import json
 import os
+import re
+import signal
 import struct
 import sys
-import time
-from collections.abc import Iterator, Mapping
-from typing import Any, BinaryIO
+import threading
+from collections.abc import Callable
+from typing import BinaryIO
 
 import cv2
 import numpy as np
 
-from edge.arrays import Image
+from edge.cameras import drivers
 from edge.errors import OrchardError
 
 HEADER = struct.Struct("<qIII")
 """The stamp on the monotonic clock, width, height, and the bytes that follow. Width 0 means an error's text."""
-_PLAUSIBLE_AGE_NS = 1_000_000_000
+_DRIVERS = {
+    r"/dev/.+": drivers.usb_frames,
+    r"rtsps?://.+": drivers.network_frames,
+    r"picamera2(:\d+)?": drivers.pi_frames,
+    r"(?s)jetson(:\d+)?|gst:.+": drivers.gstreamer_frames,
+}
 
 
-def usb_frames(settings: Mapping[str, Any]) -> Iterator[tuple[Image, int]]:
-    capture = cv2.VideoCapture(settings["source"], cv2.CAP_V4L2)
-    if not capture.isOpened():
-        raise OrchardError("cannot be opened; check the cable, and that no other program has it")
-    capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # USB 2 is too slow for large raw frames
-    capture.set(cv2.CAP_PROP_FRAME_WIDTH, settings["width_px"])
-    capture.set(cv2.CAP_PROP_FRAME_HEIGHT, settings["height_px"])
-    capture.set(cv2.CAP_PROP_FPS, settings["fps"])
-    while (read := capture.read())[0]:
-        now_ns = time.monotonic_ns()
-        stamp_ns = round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)  # the kernel's, where it is on our clock
-        yield read[1], stamp_ns if 0 <= now_ns - stamp_ns < _PLAUSIBLE_AGE_NS else now_ns
+def driver_for(source: str) -> Callable[[drivers.Settings], drivers.Stamped] | None:
+    return next((driver for pattern, driver in _DRIVERS.items() if re.fullmatch(pattern, source)), None)
 
 
-def send_frames(frames: Iterator[tuple[Image, int]], out: BinaryIO) -> None:
+def send_frames(frames: drivers.Stamped, out: BinaryIO) -> None:
     try:
         for image, stamp_ns in frames:
             out.write(HEADER.pack(stamp_ns, image.shape[1], image.shape[0], image.size))
@@ -48,11 +45,21 @@ def send_frames(frames: Iterator[tuple[Image, int]], out: BinaryIO) -> None:
         out.flush()
 
 
+def _die_with_parent() -> None:
+    """Or a hung driver would hold the camera after the loop has been killed."""
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
 def main() -> None:
     out = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a driver prints stays out of the frames
     cv2.setNumThreads(1)
-    send_frames(usb_frames(json.loads(sys.stdin.readline())), out)
+    settings = json.loads(sys.stdin.readline())  # not an argument, where any user could read a password
+    driver = driver_for(settings["source"])
+    assert driver
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    send_frames(driver(settings), out)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ class Frame:
     image: Image
     exposed_at_ns: int
     """On the host's monotonic clock."""
+    frozen: bool = False
+    """A live camera has sent this same picture several times."""
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ from edge.rig.settings import Camera
 
 CAPTURE_COMMAND = (sys.executable, "-m", "edge.cameras.capture")
 _FIRST_FRAME_S = 8.0
-_RESTART_AFTER_S = 1.0
+_RESTART_AFTER_S = 0.7
+_FROZEN_REPEATS, _FROZEN_RESTART_S = 2, 5
 _RETRY_S = 0.1
 _POLL_S = 0.05
 _LEAST_STALL_S = 0.12
@@ -83,7 +84,7 @@ class LiveCamera:
     def _receive(self, pipe: int) -> None:
         with contextlib.suppress(OSError, AttributeError):  # fewer wake-ups for each frame, where Linux allows it
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
-        patience_s = _FIRST_FRAME_S
+        patience_s, repeats, last_sample = _FIRST_FRAME_S, 0, b""
         while True:
             deadline = time.monotonic() + patience_s
             stamp_ns, width, height, size = HEADER.unpack(self._read(pipe, HEADER.size, deadline).tobytes())
@@ -95,8 +96,14 @@ class LiveCamera:
                     f"gives {width}×{height}, not {wanted[0]}×{wanted[1]}; set camera.width_px and height_px to match"
                 )
             exposed_at_ns = stamp_ns - round(self._camera.delay_s * 1e9)
+            sample = body[::61].tobytes()  # a sensor's noise changes some of these in every frame
+            repeats, last_sample = repeats + 1 if sample == last_sample else 0, sample
+            if repeats > _FROZEN_RESTART_S * self._camera.fps:
+                raise _CaptureEndedError("is frozen, and is being restarted")
             with self._arrived:
-                self._newest = Frame(self._count, body.reshape(height, width, 3), exposed_at_ns)
+                self._newest = Frame(
+                    self._count, body.reshape(height, width, 3), exposed_at_ns, repeats >= _FROZEN_REPEATS
+                )
                 self._count += 1
                 self._problem = "has stalled"
                 self._arrived.notify()

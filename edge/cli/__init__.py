@@ -16,6 +16,10 @@ _COMMANDS = {
     "calibrate": ("calibration.cli.calibrate", "Make a model from your own photos."),
     "evaluate": ("calibration.cli.evaluate", "Score a model against labelled photos."),
     "leaf": ("edge.cli.leaf", "Learn and identify the species of single leaves."),
+    "status": ("edge.cli.status", "Show, disarm or reload the running loop."),
+    "logs": ("edge.cli.logs", "Pull, summarise and export logs."),
+    "replay": ("edge.cli.replay", "Run a log through the tracker and planner again."),
+    "doctor": ("edge.cli.doctor", "Check the robot, and name each remedy."),
     "link": ("edge.cli.link", "Read the serial line, or test the nozzles."),
     "bench": ("edge.cli.bench", "Time models on this machine."),
 }

@@ -11,7 +11,8 @@ import edge
 from edge.arrays import Image
 from edge.cameras.recorded import Recording
 from edge.cli.output import ANY_PATH, Problems, json_option, print_table, report
-from edge.simulator.drive import camera_view, demo_rig
+from edge.loop.perception import camera_view
+from edge.simulator.drive import demo_rig
 from edge.simulator.scene import LEAD_IN_M, rendered_row
 from edge.vision.catalog import BUNDLED
 from edge.vision.model import Model

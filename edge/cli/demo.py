@@ -10,9 +10,10 @@ from edge.atomic import write_atomically
 from edge.cameras.photos import write_picture
 from edge.cli.output import EXISTING_FOLDER, FOLDER, json_option, report, say
 from edge.errors import OrchardError
+from edge.loop.perception import camera_view
 from edge.loop.robot import Step
 from edge.rig.settings import Rig
-from edge.simulator.drive import Conditions, camera_view, demo_rig, drive, wavering
+from edge.simulator.drive import Conditions, demo_rig, drive, wavering
 from edge.simulator.poster import Poster
 from edge.simulator.scene import Scene, photo_row, rendered_row
 from edge.simulator.scoring import spray_scores
@@ -24,7 +25,7 @@ _MOST_PHOTOS = 200
 @click.command()
 @click.option("--mode", type=click.Choice(["fruit", "canopy"]), default="fruit")
 @click.option("--speed", type=click.FloatRange(0.25, 8), default=1.5, help="In m/s; it wavers down to 3/4 of this.")
-@click.option("--out", type=FOLDER, default="demo", help="The folder for the picture and the summary.")
+@click.option("--out", type=FOLDER, default="demo", help="The folder for the picture, the summary and the logs.")
 @click.option("--model", help="A name or an .onnx file. [default: apple; for canopy, a forest fitted on the spot]")
 @click.option("--scene", "photos", type=EXISTING_FOLDER, help="Drive past these labelled photos, set side by side.")
 @click.option("--length", type=click.FloatRange(5, 75), default=20, help="Metres of rendered row.")
@@ -40,6 +41,7 @@ def demo(
     scene, forest = _photo_scene(rig, photos, fit_one) if photos else _rendered_scene(rig, length, seed, fit_one)
     setting = "real photos side by side" if photos else "rendered row"
     model_name = f"a forest fitted on other {'photos' if photos else 'rendered frames'}" if forest else rig.model
+    rig = rig.model_copy(update={"model": model_name})
     say(f"Simulated drive: {setting}, {mode} mode, up to {speed} m/s.")
 
     poster = Poster(rig, scene)
@@ -54,7 +56,9 @@ def demo(
                 say(message)
 
         conditions = Conditions(wavering(speed), seed=seed)
-        robot, machine = drive(rig, forest or edge.load(rig.model), scene, conditions, [poster.watch, advance], warn)
+        robot, machine = drive(
+            rig, forest or edge.load(rig.model), scene, conditions, [poster.watch, advance], warn, out / "logs"
+        )
 
     scores = spray_scores(rig, scene, machine)
     summary = {"simulated": True, "scene": setting, "model": model_name, "speed_m_s": speed, **scores}

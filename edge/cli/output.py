@@ -15,6 +15,8 @@ from edge.errors import OrchardError
 ANY_PATH = click.Path(path_type=Path)
 FOLDER = click.Path(path_type=Path, file_okay=False)
 EXISTING_FOLDER = click.Path(path_type=Path, file_okay=False, exists=True)
+EXISTING_PATH = click.Path(path_type=Path, exists=True)
+INSTALLED_RIG = "/var/lib/orchard/rig.toml"
 FILE = click.Path(path_type=Path, dir_okay=False)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")

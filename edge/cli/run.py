@@ -1,12 +1,12 @@
 import signal
-import threading
+from functools import partial
 from pathlib import Path
 
 import click
 
 from edge.cli.output import FILE, Problems, json_option, report, say, say_fault
 from edge.errors import OrchardError
-from edge.loop.run import run as run_loop
+from edge.loop.run import Service
 from edge.rig.file import read_rig
 from firmware_bridge.link import LinkError
 
@@ -19,6 +19,7 @@ from firmware_bridge.link import LinkError
 @click.option("--dialect", type=click.Choice(["binary", "jsonl"]))
 @click.option("--model", help="A bundled model's name, or an .onnx file.")
 @click.option("--mode", type=click.Choice(["targets", "canopy", "fruit", "all"]))
+@click.option("--logs", help="The folder for logs.")
 @click.option("--arm", is_flag=True, help="Let valves open. Without it, this is a dry run.")
 @json_option
 def run(
@@ -29,21 +30,26 @@ def run(
     dialect: str | None,
     model: str | None,
     mode: str | None,
+    logs: str | None,
     arm: bool,
     as_json: bool,
 ) -> None:
     """Run the loop until its files end or it is stopped. Options override the rig file."""
     link = {"link.port": port, "link.baud": baud, "link.dialect": dialect}
-    rig = read_rig(rig_file, {"camera.source": source, "model": model, "mode": mode, **link})
+    read = partial(
+        read_rig, rig_file, {"camera.source": source, "model": model, "mode": mode, "logs.folder": logs, **link}
+    )
+    rig = read()
     if rig.link.port is None:
         say("No serial port is set, so results are only counted.")
     if rig.sprays and not arm:
         say("Dry run: no valve will open. Add --arm to spray.")
-    stop, problems = threading.Event(), Problems()
+    problems = Problems()
+    service = Service(rig_file, read, armed=arm, on_problem=problems, on_fault=say_fault)
     for request in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(request, lambda *_: stop.set())
+        signal.signal(request, lambda *_: service.stop.set())
     try:
-        report(run_loop(rig, armed=arm, stop=stop, on_problem=problems, on_fault=say_fault), as_json)
+        report(service.run(), as_json)
     except LinkError as error:
         raise OrchardError(str(error)) from error
     problems.exit_if_any()

@@ -1,5 +1,6 @@
 """The second half of a frame's way: from a sighting to targets and a spray plan. Free of I/O and of pixels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge.loop.perception import Sighting
@@ -7,7 +8,7 @@ from edge.rig.settings import Rig
 from edge.rig.view import View
 from edge.spray.planner import Planner, top_speed_m_s
 from edge.spray.spans import Span
-from edge.tracking.track import Track
+from edge.tracking.track import Position, Track
 from edge.tracking.tracker import Tracker
 from firmware_bridge.messages import NO_FRAME, Place, Result, Target
 from firmware_bridge.session import SprayPlan
@@ -24,6 +25,8 @@ class Decision:
     plan: SprayPlan | None
     faults: dict[str, str]
     """Each fault's kind, and its wording for the operator."""
+    counted: Sequence[Position]
+    """The fruit that have just left the picture."""
 
 
 def _clamp(value: float, lowest: int, highest: int) -> int:
@@ -65,7 +68,10 @@ class Decider:
         coverage = tuple(round(share * 10_000) for share in sighting.coverage)
         frame, age_ms = sighting.frame % NO_FRAME, _clamp(age_s * 1000, 0, 0xFFFF)
         return Decision(
-            Result(frame, age_ms, sighting.size, coverage, len(targets), targets, bool(sighting.fault)), plan, faults
+            Result(frame, age_ms, sighting.size, coverage, len(targets), targets, bool(sighting.fault)),
+            plan,
+            faults,
+            self.tracker.newly_counted,
         )
 
     def _seen(self, sighting: Sighting, travel: Travel, view: View) -> Span | None:

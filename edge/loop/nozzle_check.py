@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 
 from edge.errors import OrchardError
+from edge.loop.parts import open_link
 from edge.loop.robot import shut_in_words
-from edge.loop.run import open_link
 from edge.rig.settings import Rig, Speed
 from edge.spray.planner import PLAN_LIFETIME_NS
 from firmware_bridge.link import PATIENCE_S, Link

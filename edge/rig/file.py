@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from tomlkit.exceptions import TOMLKitError
 
 from edge.errors import OrchardError, first_problem
-from edge.rig.settings import RIG_FORMAT_VERSION, Nozzle, Rig, Section
+from edge.rig.settings import RIG_FORMAT_VERSION, Logs, Nozzle, Rig, Section
 
 TEMPLATE = Path(__file__).with_name("template.toml")
 _MAX_BYTES = 1 << 20
@@ -42,6 +42,10 @@ def read_rig(path: Path, overrides: Mapping[str, Any] | None = None) -> Rig:
     fields = read_document(path).unwrap()
     _anchor(fields, "model", path.parent)
     _anchor(fields.get("camera"), "source", path.parent)
+    if isinstance(logs := fields.setdefault("logs", {}), dict) and isinstance(
+        logs.setdefault("folder", Logs().folder), str
+    ):
+        logs["folder"] = str(path.parent / Path(logs["folder"]).expanduser())
     for dotted, value in (overrides or {}).items():
         *sections, key = dotted.split(".")
         table = fields.setdefault(sections[0], {}) if sections else fields
@@ -63,7 +67,11 @@ def rig_from(fields: Mapping[str, Any], name: str) -> Rig:
 def _anchor(table: Any, key: str, folder: Path) -> None:
     """Make a path relative to the rig file. Names of models and cameras have no file there, and stay as they are."""
     value = table.get(key) if isinstance(table, dict) else None
-    if isinstance(value, str) and "://" not in value and (key != "model" or value.lower().endswith(".onnx")):
+    if (
+        isinstance(value, str)
+        and not value.startswith(("gst:", "rtsp"))
+        and (key != "model" or value.lower().endswith(".onnx"))
+    ):
         path = folder / Path(value).expanduser()
         if key == "model" or path.exists():
             table[key] = str(path)

@@ -29,6 +29,11 @@ class Camera(Section):
     rotation_deg: Literal[0, 90, 180, 270] = 0
     field_of_view_deg: Annotated[float, Field(ge=10, le=140)] = 67
     height_m: _Height = 1.2
+    longest_exposure_s: Annotated[float, Field(ge=0.0001, le=0.2)] = 0.008
+    lock_colour: bool = False
+    colour_gains: Annotated[list[Annotated[float, Field(gt=0, le=32)]], Field(min_length=2, max_length=2)] | None = None
+    white_balance_k: Annotated[int, Field(ge=2000, le=10_000)] | None = None
+    sensor_px: Annotated[list[Annotated[int, Field(gt=0)]], Field(min_length=2, max_length=2)] | None = None
 
 
 class Row(Section):
@@ -99,6 +104,13 @@ class Nozzle(Section):
         return self
 
 
+class Logs(Section):
+    folder: str = "logs"
+    picture_every_s: Annotated[float, Field(ge=0, le=3600)] = 2.5
+    every_frame: bool = False
+    free_floor_mb: Annotated[int, Field(ge=1)] = 500
+
+
 class Rig(Section):
     format_version: Literal[1] = 1
     mode: Literal["targets", "canopy", "fruit", "all"] = "targets"
@@ -109,6 +121,7 @@ class Rig(Section):
     link: SerialLink = Field(default_factory=SerialLink)
     speed: Speed = Field(default_factory=Speed)
     spray: Spray = Field(default_factory=Spray)
+    logs: Logs = Field(default_factory=Logs)
     nozzle: list[Nozzle] = Field(default_factory=list, max_length=MAX_NOZZLES)
 
     @property

@@ -4,8 +4,9 @@ import math
 import random
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -13,11 +14,11 @@ import numpy as np
 
 from edge.arrays import Image
 from edge.cameras.frame import Frame
-from edge.loop.perception import upright, upright_size
+from edge.logs.recorder import Recorder
+from edge.loop.perception import camera_view, upright
 from edge.loop.robot import Robot, Step
 from edge.rig.file import rig_from
 from edge.rig.settings import Rig
-from edge.rig.view import View
 from edge.simulator.machine import STEP_NS, Machine
 from edge.simulator.scene import Scene
 from edge.vision.model import Model
@@ -33,16 +34,12 @@ def demo_rig(mode: str, **changes: Any) -> Rig:
     """About 5 mm a pixel at the row, 30 frames a second, 80 ms of camera delay and 40 ms of valve lag."""
     fields = {
         "mode": mode,
-        "camera": {"width_px": 400, "height_px": 300, "delay_s": 0.08, "side": "left", "height_m": 0.95},
+        "camera": {"width_px": 400, "height_px": 300, "delay_s": 0.08, "side": "left", "height_m": 1.0},
         "link": {"port": "simulated"},
         "speed": {"source": "encoder", "ticks_per_m": 500},
         "nozzle": [{"bottom_m": b, "top_m": round(b + 0.3, 1), "offset_m": 1.2} for b in (0.5, 0.8, 1.1, 1.4)],
     }
     return rig_from(fields | changes, "the simulated rig")
-
-
-def camera_view(rig: Rig) -> View:
-    return View.of(rig, upright_size((rig.camera.width_px, rig.camera.height_px), rig.camera.rotation_deg))
 
 
 def wavering(top_m_s: float) -> Callable[[float], float]:
@@ -73,6 +70,7 @@ def drive(
     conditions: Conditions,
     watchers: Sequence[Callable[[Step], None]] = (),
     on_fault: Callable[[str, str | None], None] = lambda kind, message: None,
+    logs: Path | None = None,
 ) -> tuple[Robot, Machine]:
     """Until the last nozzle has passed the end of the scene. The same arguments always give the same run."""
     chance = random.Random(conditions.seed)
@@ -82,12 +80,12 @@ def drive(
     on_their_way: deque[tuple[int, Frame]] = deque()
     session = Session(rig.hello(), rig.link.baud, random.Random(conditions.seed))
     session.armed = conditions.armed and rig.sprays
-    with (
-        Machine(rig, conditions.speed_m_s, conditions.controller) as machine,
-        closing(Port(machine.port_path, rig.link.baud)) as port,
-    ):
+    with ExitStack() as stack:
+        machine = stack.enter_context(Machine(rig, conditions.speed_m_s, conditions.controller))
+        port = stack.enter_context(closing(Port(machine.port_path, rig.link.baud)))
         link = Link(port, session, lambda: machine.now_ns)
-        robot = Robot(rig, model, link, watchers=watchers, on_fault=on_fault)
+        recorder = stack.enter_context(Recorder(logs, rig, model, link.clock, simulated=True)) if logs else None
+        robot = Robot(rig, model, link, watchers=watchers, on_fault=on_fault, log=recorder)
         number = 0
         while machine.positions_m[-1] < end_m and (now_s := machine.now_ns / 1e9) < conditions.longest_s:
             if now_s >= number / rig.camera.fps:
@@ -104,4 +102,5 @@ def drive(
             machine.paused, machine.encoder_works = conditions.paused(now_s), conditions.encoder_works(now_s)
             if machine.step() or machine.now_ns // STEP_NS % 4 == 1:
                 link.service()
+        robot.finish()
     return robot, machine

@@ -15,6 +15,7 @@ from edge.vision.classes import FOLIAGE, FRUIT
 
 _PIXEL_M = 0.0025
 _THINNEST_M = 0.005
+_LONG_FRINGE_M = 0.01
 _FRUIT_SLIVER_M = 0.015
 _UNSURE = 1.5  # canopy that peaks within this factor of open_cover may fairly go either way
 _TARGET_CLASSES = {"canopy": (FOLIAGE, FRUIT), "fruit": (FRUIT,)}
@@ -43,8 +44,14 @@ def true_targets(rig: Rig, scene: Scene) -> list[BandTruth]:
         enough_m = _UNSURE * rig.spray.open_cover * len(band) * _PIXEL_M if rig.mode == "canopy" else _FRUIT_SLIVER_M
         truth = BandTruth([], [])
         for start, end in _runs(depth_m >= _THINNEST_M):
-            kind = truth.targets if depth_m[start:end].max() >= enough_m else truth.slivers
-            kind.append((start * _PIXEL_M, end * _PIXEL_M))
+            if depth_m[start:end].max() < enough_m:
+                truth.slivers.append((start * _PIXEL_M, end * _PIXEL_M))
+                continue
+            # A long fringe about one camera pixel high, as where a leaf grazes the band's limit, is a sliver too.
+            first, last = (start + np.flatnonzero(depth_m[start:end] > 1.2 * _THINNEST_M)[[0, -1]] + (0, 1)).tolist()
+            first, last = (inner if abs(inner - outer) * _PIXEL_M > _LONG_FRINGE_M else outer for inner, outer in ((first, start), (last, end)))
+            truth.targets.append((first * _PIXEL_M, last * _PIXEL_M))
+            truth.slivers.extend((a * _PIXEL_M, b * _PIXEL_M) for a, b in ((start, first), (last, end)) if a < b)
         truths.append(truth)
     return truths
 
@@ -68,10 +75,12 @@ def edge_errors_m(rig: Rig, truth: BandTruth, sprayed: list[Span], top_speed_m_s
 def spray_scores(rig: Rig, scene: Scene, machine: Machine) -> dict[str, float | None]:
     top_speed_m_s = float(np.diff(machine.positions_m).max()) * 1000
     errors: list[float] = []
+    true_edges = 0
     target_m = hit_m = gap_m = wasted_m = 0.0
     for nozzle, truth in enumerate(true_targets(rig, scene)):
         sprayed = machine.sprayed(nozzle)
         errors += edge_errors_m(rig, truth, sprayed, top_speed_m_s)
+        true_edges += 2 * len(spans.merged(spans.widened(truth.targets, rig.spray.margin_m)))
         allowed = spans.merged(spans.widened(truth.targets + truth.slivers, rig.spray.margin_m))
         bounds = [-math.inf, *(edge for span in allowed for edge in span), math.inf]
         gaps = spans.shared(list(zip(bounds[::2], bounds[1::2], strict=True)), [(0, scene.length_m)])
@@ -81,6 +90,7 @@ def spray_scores(rig: Rig, scene: Scene, machine: Machine) -> dict[str, float | 
         wasted_m += spans.length_m(spans.shared(gaps, spans.merged(sprayed)))
     return {
         "edges": len(errors),
+        "edges_unscored": true_edges - len(errors),
         "edge_error_p99_mm": round(1000 * float(np.quantile(errors, 0.99)), 1) if errors else None,
         "edge_error_median_mm": round(1000 * float(np.median(errors)), 1) if errors else None,
         "target_sprayed": round(hit_m / target_m, 4) if target_m else None,

@@ -82,5 +82,8 @@ class CanopyScanner:
             canopy[band] = (labels[band] == FOLIAGE) | (labels[band] == FRUIT)
         slowest_near = view.distance_m / (view.distance_m + self._rig.row.depth_m)
         near = near_pixels(shot.frame, canopy, first, others, slowest_near)
-        cover = np.column_stack([np.rint(255 * near[band].mean(axis=0)) for band in bands]).astype(np.uint8)
-        return Strip(start_m, end_m, left_edge_m + first * view.pixel_m, view.pixel_m, cover)
+        shares = np.column_stack([near[band].mean(axis=0) for band in bands])
+        # Steps of 1/16 are fine enough well above the thresholds, and keep the logs small.
+        shares = np.where(shares > self._rig.spray.open_cover + 0.1, np.rint(shares * 16) / 16, shares)
+        start_m, end_m, first_m = (round(m, 4) for m in (start_m, end_m, left_edge_m + first * view.pixel_m))
+        return Strip(start_m, end_m, first_m, round(view.pixel_m, 6), np.rint(255 * shares).astype(np.uint8))

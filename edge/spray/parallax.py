@@ -10,10 +10,11 @@ _BESIDE = 2  # columns each side that lend their evidence
 
 # Costs are in grey levels, summed over the three colours and two frames.
 _WORST = 200.0  # so that one glint cannot decide
-_HIDDEN = 40.0  # for matching in one frame only
-_SWITCH = 240.0  # for a change of motion down a column
+_HIDDEN = 30.0  # for matching in one frame only
+_SWITCH = 320.0  # for a change of motion down a column
 _DOUBT = 12.0  # for being near, so that a tie is not sprayed
-_LENT = 0.8  # the weight of each column beside
+_TIP_RATIO, _TIP_LEAD = 1.2, 22.0
+_LENT = 1.0  # the weight of each column beside
 
 Other = tuple[Image, float, int]
 """Another frame, and how far right and down the row's face lies in it."""
@@ -40,7 +41,10 @@ def near_pixels(frame: Image, wanted: Array, first_column: int, others: list[Oth
             sides.append(
                 (*_upended(other, rows + down, reach), speeds * np.float32(right) + np.float32(columns[0] - reach[0]))
             )
-        near[rows] = _choose(_costs(own, *sides[0], *sides[1]), wanted[rows], first_near)
+        costs = _costs(own, *sides[0], *sides[1])
+        motions = _choose(costs, first_near)
+        _grow_tips(costs, motions, wanted[rows], first_near)
+        near[rows] = wanted[rows] & (motions >= first_near)
     return near
 
 
@@ -81,14 +85,14 @@ def _costs(
 
 
 @kernel
-def _choose(costs: Array, wanted: Array, first_near: int) -> Array:
+def _choose(costs: Array, first_near: int) -> Array:
     """Down each column, the cheapest run of motions, where every change of motion has a price."""
-    _, steps, height = costs.shape
-    near = np.zeros(wanted.shape, np.bool_)
+    width, steps, height = costs.shape
+    motions = np.empty((height, width - 2 * _BESIDE), np.int64)
     pooled = np.empty((steps, height), np.float32)
     totals = np.zeros((height + 1, steps), np.float32)
     lowest = np.zeros(height + 1, np.float32)
-    for column in range(wanted.shape[1]):
+    for column in range(motions.shape[1]):
         for step in range(steps):
             far_left, left, own, right, far_right = [costs[column + beside, step] for beside in range(2 * _BESIDE + 1)]
             doubt, out = np.float32(_DOUBT if step >= first_near else 0), pooled[step]
@@ -105,5 +109,21 @@ def _choose(costs: Array, wanted: Array, first_near: int) -> Array:
         for y in range(height - 1, -1, -1):
             if totals[y + 1, motion] > lowest[y + 1] + np.float32(_SWITCH) * (y < height - 1):
                 motion = totals[y + 1].argmin()
-            near[y, column] = wanted[y, column] and motion >= first_near
-    return near
+            motions[y, column] = motion
+    return motions
+
+
+@kernel
+def _grow_tips(costs: Array, motions: Array, wanted: Array, first_near: int) -> None:
+    """A leaf's tip is too short to pay for a change of motion. It takes its neighbour's, if that fits far better."""
+    height, width = motions.shape
+    for y in range(height):
+        for first, last, way in ((1, width, 1), (width - 2, -1, -1)):
+            for x in range(first, last, way):
+                own, beside, fits = motions[y, x], motions[y, x - way], costs[x + _BESIDE, :, y]
+                if (
+                    own < first_near <= beside
+                    and wanted[y, x - way]
+                    and fits[beside] * _TIP_RATIO + _TIP_LEAD < fits[own]
+                ):
+                    motions[y, x] = beside

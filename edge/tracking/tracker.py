@@ -29,6 +29,8 @@ class Tracker:
         self._slide_px = 0.0
         self._furthest_m = -math.inf
         self._next_id = self._counted = 0
+        self.newly_counted: list[Position] = []
+        """The fruit that the last step saw out, where an odometer gave them a place."""
 
     @property
     def count(self) -> int:
@@ -46,6 +48,7 @@ class Tracker:
         self, fruit: Sequence[Fruit], view: View, shift: tuple[float, float] | None, travel: Travel | None
     ) -> list[Track]:
         """The track of each fruit. It follows the odometer if there is one, and else the picture's own `shift`."""
+        self.newly_counted = []
         stretch = travel.stretch if travel else None
         if (view, stretch) != (self._view, self._stretch):
             self._start_over(view, travel)
@@ -125,6 +128,7 @@ class Tracker:
                 self._counted += track.on_new_ground
                 if self._view and self._stretch is not None:
                     self._left_behind.append(track.position(self._view))
+                    self.newly_counted += [self._left_behind[-1]] * track.on_new_ground
 
     def _start_over(self, view: View, travel: Travel | None) -> None:
         """The odometer came, went or was reset. Fruit in view keep their ids, but not their positions."""

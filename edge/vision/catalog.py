@@ -1,5 +1,6 @@
 """From a model's name or path to a working model."""
 
+import hashlib
 from collections.abc import Callable
 from importlib import import_module
 from os import PathLike
@@ -52,4 +53,6 @@ def model_from(file: ModelFile) -> Model:
         raise OrchardError(f"{file.name} names leaves and does not segment; use it with `orchard leaf identify`")
     if kind not in _KINDS:
         raise OrchardError(f"{file.name} is a model of the unknown kind {kind!r}; upgrade orchard-edge")
-    return _KINDS[kind](file)
+    model = _KINDS[kind](file)
+    model.sha256, model.provenance = hashlib.sha256(file.content).hexdigest(), file.fields["provenance"]
+    return model

@@ -1,8 +1,9 @@
 """The interface that every model has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,6 +24,9 @@ class Model(ABC):
     classes: tuple[int, ...]
     """The class ids that it finds, besides "other"."""
     working_pixels = WORKING_PIXELS
+    sha256 = ""
+    """Of its file, if it has one."""
+    provenance: Mapping[str, Any] = MappingProxyType({})
 
     @property
     def provider(self) -> str:

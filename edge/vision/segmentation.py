@@ -20,6 +20,10 @@ class Fruit:
     area: int
     confidence: float
 
+    @classmethod
+    def from_box(cls, box: tuple[int, int, int, int], area: int, confidence: float) -> "Fruit":
+        return cls(box, ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2), area, confidence)
+
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
@@ -55,6 +59,6 @@ class Segmentation:
         areas = np.clip(np.rint(rows[:, 4] * scale.prod()), 1, (far - near).prod(axis=1))
         boxes = np.column_stack([near, far, areas]).astype(int).tolist()
         return tuple(
-            Fruit((x0, y0, x1, y1), ((x0 + x1) / 2, (y0 + y1) / 2), area, confidence)
+            Fruit.from_box((x0, y0, x1, y1), area, confidence)
             for (x0, y0, x1, y1, area), confidence in zip(boxes, rows[:, 5].tolist(), strict=True)
         )

@@ -118,6 +118,7 @@ def storm(seed, make_controller):
     return None, struck_open
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_seed", range(0, 10_000, 1000))
 def test_no_valve_opens_against_a_rule(first_seed):
     outcomes = {seed: storm(seed, Twins) for seed in range(first_seed, first_seed + 1000)}

@@ -2,10 +2,12 @@
 
 import os
 import select
+import subprocess
 import sys
 import threading
 import time
 import tty
+from contextlib import contextmanager
 from pathlib import Path
 
 from firmware_bridge.simulated.controller import Controller, Inputs
@@ -19,6 +21,15 @@ def eventually(condition, patience_s=30):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
     return value
+
+
+@contextmanager
+def started(*arguments, **options):
+    with subprocess.Popen([ORCHARD, *map(str, arguments)], stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def drain(descriptor, quiet_s=0.2):
@@ -35,7 +46,7 @@ class Board:
         self.path, self.make_controller, self.ticks_a_ms = path, make_controller, ticks_a_ms
         self.arm = False
         self.results, self.pins_seen = [], []
-        self.heard_ms = self.open_ms = self.now_ms = 0
+        self.heard_ms = self.result_ms = self.open_ms = self.now_ms = 0
 
     def __enter__(self):
         return self.plug()
@@ -88,7 +99,9 @@ class Board:
                     self.open_ms = self.now_ms
                     self.pins_seen += [pins] * (pins not in self.pins_seen)
             if data and self.now_ms >= boot_noise_s * 1000:
-                self.results += self.controller.receive(data)
+                if results := self.controller.receive(data):
+                    self.results += results
+                    self.result_ms = self.now_ms
                 self.heard_ms = self.now_ms
             if select.select([], [port], [], 0)[1]:
                 os.write(port, reply)

@@ -80,7 +80,7 @@ def _sweep(
                 left -= by_document[document, topic] * by_word[word, topic] * inverse[topic] * np.float32(topic != old)
                 new += left >= 0
             topics[token] = new
-            for topic, change in ((int(old), -one), (int(new), one)):
+            for topic, change in ((old + 0, -one), (new, one)):
                 by_document[document, topic] += change
                 by_word[word, topic] += change
                 totals[topic] += change

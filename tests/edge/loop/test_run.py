@@ -3,19 +3,23 @@
 import json
 import os
 import select
+import socket
+import stat
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
 from datetime import datetime
 
 import pynmea2
 import pytest
 
-from edge.rig.file import TEMPLATE
+import edge
+from edge.cameras.settings import match_model
+from edge.loop.control import ask, socket_of
+from edge.rig.file import read_rig
 from tests.support.controllers import AvrController
 from tests.support.pictures import write_video
-from tests.support.wires import ORCHARD, Board, drain, eventually
+from tests.support.wires import ORCHARD, Board, drain, eventually, started
 
 SPRAYING = """
 mode = "all"
@@ -37,15 +41,6 @@ bottom_m = 1.0
 top_m = 1.4
 offset_m = 0.5
 """
-
-
-@contextmanager
-def started(*arguments):
-    with subprocess.Popen([ORCHARD, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 @pytest.fixture
@@ -79,20 +74,20 @@ def spraying_rig(tmp_path, rendered):
 
 
 @pytest.mark.parametrize("dialect", ["binary", "jsonl"])
-def test_a_second_process_decodes_every_photos_fruit(cable, labelled, rendered, apple, dialect):
+def test_a_second_process_decodes_every_photos_fruit(rig_file, cable, labelled, rendered, apple, dialect):
     with started("link", "monitor", cable[1], "--json", "--frames", 5) as monitor:
         eventually(lambda: cable[1] in {os.path.realpath(f"/proc/{monitor.pid}/fd/{fd}") for fd in range(9)})
         options = "--source", labelled / "images", "--port", cable[0], "--dialect", dialect, "--json"
-        summary = json.loads(subprocess.check_output([ORCHARD, "run", TEMPLATE, *options], timeout=120))
+        summary = json.loads(subprocess.check_output([ORCHARD, "run", rig_file, *options], timeout=120))
         frames = [json.loads(line) for line in monitor.communicate(timeout=30)[0].splitlines()]
     assert (summary["frames"], summary["results_sent"], summary["targets_left_out"]) == (5, 5, 0)
     expected = [[list(fruit.box) for fruit in apple.segment(frame).fruit] for frame, _ in rendered]
     assert all(expected) and [[fruit["box"] for fruit in frame["fruit"]] for frame in frames] == expected
 
 
-def test_a_broken_photo_is_named_and_the_run_goes_on(orchard, pty, labelled):
+def test_a_broken_photo_is_named_and_the_run_goes_on(orchard, rig_file, pty, labelled):
     (labelled / "images" / "2.png").write_bytes(b"")
-    done = orchard("run", TEMPLATE, "--source", labelled / "images", "--port", pty[1], "--dialect", "jsonl")
+    done = orchard("run", rig_file, "--source", labelled / "images", "--port", pty[1], "--dialect", "jsonl")
     assert done.exit_code == 1 and "2.png" in done.stderr and len(drain(pty[0]).splitlines()) == 4
 
 
@@ -143,3 +138,74 @@ def test_link_test_pulses_each_nozzle_only_behind_the_arming(orchard, spraying_r
             board.cycle_arm_until(lambda: board.controller.shut & 31 == 0)
             assert json.loads(test.communicate(timeout=30)[0])["opened"] == [1, 2]
     assert board.pins_seen == [1, 2]
+
+
+def test_the_socket_shows_disarms_and_reloads_only_while_disarmed(orchard, spraying_rig, tmp_path, monkeypatch):
+    rig = spraying_rig()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.settimeout(60)
+        systemd.bind(address := f"\0orchard-test-{os.getpid()}")
+        monkeypatch.setenv("NOTIFY_SOCKET", address.replace("\0", "@"))
+        with Board(tmp_path / "port") as board, started("run", rig, "--arm"):
+            board.cycle_arm_until(lambda: board.controller.pins)
+            assert [systemd.recv(99), systemd.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
+            assert stat.S_IMODE(socket_of(rig).stat().st_mode) == 0o660
+            eventually(lambda: json.loads(orchard("status", rig, "--json").stdout)["spraying"] == [True, True])
+            assert "only while disarmed" in orchard("status", rig, "--reload").stderr
+            assert "already running" in orchard("run", rig).stderr
+
+            assert not json.loads(orchard("status", rig, "--disarm", "--json").stdout)["armed"]
+            time.sleep(1)
+            assert board.arm and not board.controller.pins
+            good = rig.read_text()
+            rig.write_text(good.replace("apple-paper", "pear"))
+            assert "no model pear" in orchard("status", rig, "--reload").stderr
+            rig.write_text(good.replace("apple-paper", "apple"))
+            assert orchard("status", rig, "--reload").exit_code == 0
+            eventually(lambda: ask(rig, "state")["model"] == "apple")
+            assert not board.controller.pins
+            board.cycle_arm_until(lambda: board.controller.pins)
+    assert "no loop is running" in orchard("status", rig).stderr
+
+
+def test_another_sensor_mode_than_the_models_is_named_before_arming(orchard, spraying_rig, labelled, tmp_path):
+    rig = spraying_rig()
+    text = (
+        rig.read_text().replace('"row.avi"', '"picamera2"\nsensor_px = [2304, 1296]').replace("apple-paper", "m.onnx")
+    )
+    rig.write_text(text.replace("[link]", "colour_gains = [1.8, 1.6]\n[link]"))
+    orchard("calibrate", "fit", labelled, "--features", "paper", "--rig", rig, "--out", tmp_path / "m.onnx")
+    rig.write_text(text)
+    camera, mismatch = match_model(read_rig(rig).camera, edge.load(tmp_path / "m.onnx"))
+    assert (camera.colour_gains, mismatch) == ([1.8, 1.6], None)
+    rig.write_text(text.replace("2304, 1296", "4608, 2592"))
+    assert "sensor_px = [2304, 1296], not [4608, 2592]" in orchard("run", rig, "--arm").stderr
+
+
+def checks_of(done):
+    return {check["name"]: (check["passed"], check["detail"]) for check in json.loads(done.stdout)["checks"]}
+
+
+def test_the_doctor_passes_a_sound_rig_and_names_each_remedy(orchard, spraying_rig, rendered, tmp_path):
+    rig = spraying_rig()
+    with Board(tmp_path / "port") as board:
+        checks = checks_of(done := orchard("doctor", rig, "--json"))
+    assert done.exit_code == 0 and not board.pins_seen and "top speed" in checks["frame rate"][1]
+    assert all(checks[name][0] for name in ("model", "camera", "colour order", "port", "firmware", "disk"))
+
+    write_video(tmp_path / "row.avi", [rendered[0][0][..., ::-1].copy()] * 3)
+    rig.write_text(rig.read_text() + "[logs]\nfree_floor_mb = 1000000000\n")
+    checks = checks_of(done := orchard("doctor", rig, "--json"))
+    assert done.exit_code == 1 and {name for name, (passed, _) in checks.items() if passed is False} == {
+        "colour order",
+        "port",
+        "disk",
+    }
+
+
+def test_the_doctor_survives_a_library_that_aborts_at_import(rig_file, tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("import os; os.abort()")
+    done = subprocess.run(
+        [ORCHARD, "doctor", rig_file, "--json"], env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True
+    )
+    assert checks_of(done)["onnxruntime"] == (False, "it was ended by signal 6; install another release of onnxruntime")

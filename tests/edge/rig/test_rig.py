@@ -12,13 +12,13 @@ NOZZLE = "[[nozzle]]\nbottom_m = 0.5\ntop_m = 1\noffset_m = 1\n"
 
 
 def test_the_template_holds_the_defaults():
-    assert read_rig(TEMPLATE) == Rig()
+    assert read_rig(TEMPLATE, {"logs.folder": "logs"}) == Rig()
 
 
 @pytest.mark.parametrize("save", [lambda t: "\ufeff" + t, lambda t: t.replace("\n", "\r\n"), lambda t: t.rstrip()])
 def test_a_file_saved_on_windows_loads(tmp_path, save):
     (tmp_path / "rig.toml").write_bytes(save(TEMPLATE.read_text()).encode())
-    assert read_rig(tmp_path / "rig.toml") == Rig()
+    assert read_rig(tmp_path / "rig.toml", {"logs.folder": "logs"}) == Rig()
 
 
 @pytest.mark.parametrize(
@@ -72,5 +72,5 @@ def test_the_field_of_view_follows_the_sensor_when_it_is_turned():
 
 
 def test_a_band_that_the_camera_cannot_see_is_refused(view):
-    with pytest.raises(OrchardError, match=r"nozzle 1 .* sees only 0.21 to 1.69"):
+    with pytest.raises(OrchardError, match=r"nozzle 1 .* sees only 0.26 to 1.74"):
         view.check_bands(demo_rig("canopy", nozzle=[{"bottom_m": 1.5, "top_m": 2.5, "offset_m": 1}]))

@@ -12,7 +12,6 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
 import edge
-from edge.rig.file import TEMPLATE
 from edge.vision.lda import codebook, documents, gibbs
 from edge.vision.lda.features import close_features, distant_features, filter_bank, homomorphic, packet_bands
 from edge.vision.lda.quickshift import quick_shift
@@ -176,9 +175,9 @@ def test_a_stream_is_steadier_than_photos_and_follows_a_cut_at_once(lda, rendere
         assert iou(labels == 2, truth == 2) > 0.7 and iou(labels == 1, truth == 1) > 0.35
 
 
-def test_it_works_in_run_and_finds_canopy_in_the_demo(orchard, labelled, tmp_path):
+def test_it_works_in_run_and_finds_canopy_in_the_demo(orchard, rig_file, labelled, tmp_path):
     assert (
-        json.loads(orchard("run", TEMPLATE, "--source", labelled / "images", "--model", "sai-lda", "--json").stdout)[
+        json.loads(orchard("run", rig_file, "--source", labelled / "images", "--model", "sai-lda", "--json").stdout)[
             "fruit_sightings"
         ]
         > 5

@@ -1,0 +1,22 @@
+"""CSV files that appear whole, and whose text stays text in a spreadsheet."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from edge.atomic import replacing
+
+
+@contextmanager
+def csv_table(path: Path, columns: Iterable[str]) -> Iterator[Any]:
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as file:
+        table = csv.writer(file)
+        table.writerow(columns)
+        yield table
+
+
+def path_cell(name: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula. With ./ in front it is text, and the same path."""
+    return f"./{name}" if name.lstrip(" ")[:1] in tuple("=+-@\t\r\n") else name

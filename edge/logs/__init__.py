@@ -1,0 +1,1 @@
+"""MCAP logs: writing, keeping, pulling, reading and replaying. See docs/logs.md."""

@@ -1,0 +1,97 @@
+"""Reads runs back, as far as each file is whole."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+from mcap.records import Channel, Footer, McapRecord, Message, Metadata
+from mcap.stream_reader import StreamReader
+
+from edge.errors import OrchardError
+from edge.logs.records import LOG_FORMAT_VERSION, MASK, PICTURE, Fields
+from edge.logs.segments import METADATA_NAME
+from edge.rig.file import rig_from
+from edge.rig.settings import Rig
+
+_LARGEST_RECORD = 64 << 20
+
+
+@dataclass(frozen=True)
+class Record:
+    topic: str
+    time_ns: int
+    exposed_at_ns: int
+    sequence: int
+    fields: Fields
+
+
+class Run:
+    def __init__(self, segments: list[Path]) -> None:
+        self.folder, self._segments = segments[0].parent, sorted(segments)
+        self.cut_short: set[str] = set()
+        """The segments found, so far, to lack their end: cut by a power loss or a kill, or still being written."""
+
+    @cached_property
+    def about(self) -> dict[str, str]:
+        """Empty if no segment has even its header."""
+        for segment in self._segments:
+            for record in self._raw(segment):
+                if isinstance(record, Metadata) and record.name == METADATA_NAME:
+                    if record.metadata.get("format_version") != str(LOG_FORMAT_VERSION):
+                        raise OrchardError(
+                            f"{segment} has a newer log format than {LOG_FORMAT_VERSION}; upgrade orchard-edge"
+                        )
+                    return record.metadata
+        return {}
+
+    @property
+    def rig(self) -> Rig:
+        if not self.about:
+            raise OrchardError(f"{self.folder} holds no whole record; choose another run")
+        return rig_from(json.loads(self.about["rig"]), f"the rig of {self.folder}")
+
+    def records(self, kind: str) -> Iterator[Record]:
+        """`kind` is "results" or "pictures"."""
+        for segment in self._segments if self.about else ():
+            topics = {}
+            for record in self._raw(segment) if segment.name.endswith(f".{kind}.mcap") else ():
+                if isinstance(record, Channel):
+                    topics[record.id] = record.topic
+                elif isinstance(record, Message):
+                    yield Record(
+                        topics[record.channel_id],
+                        record.log_time,
+                        record.publish_time,
+                        record.sequence,
+                        json.loads(record.data),
+                    )
+
+    def picture_pairs(self) -> Iterator[tuple[Fields, Fields]]:
+        """Each picture with its mask."""
+        for picture, mask in pairwise(self.records("pictures")):
+            if (picture.topic, mask.topic) == (PICTURE, MASK) and picture.time_ns == mask.time_ns:
+                yield picture.fields, mask.fields
+
+    def _raw(self, segment: Path) -> Iterator[McapRecord]:
+        # A cut file fails in mcap, struct or zstandard, whose errors have no common base.
+        with segment.open("rb") as file, contextlib.suppress(Exception):
+            for record in StreamReader(file, validate_crcs=True, record_size_limit=_LARGEST_RECORD).records:
+                if isinstance(record, Footer):
+                    return
+                yield record
+        self.cut_short.add(segment.name)
+
+
+def runs_in(path: Path) -> list[Run]:
+    """Those at any depth under a folder, the oldest of each robot first."""
+    by_folder: dict[Path, list[Path]] = {}
+    for segment in [path] if path.is_file() else sorted(path.rglob("*.mcap")):
+        if not segment.name.startswith("."):
+            by_folder.setdefault(segment.parent, []).append(segment)
+    if not by_folder:
+        raise OrchardError(f"{path} holds no logs; give the folder that `orchard run` or `orchard logs pull` wrote")
+    return [Run(segments) for segments in by_folder.values()]

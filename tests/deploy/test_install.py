@@ -1,0 +1,54 @@
+"""The installer, which is also the test of a built wheel outside the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import edge
+from edge.loop.perception import check_model
+from edge.rig.file import read_rig
+from tests.support.needs import ROOT, need
+from tests.support.wires import drain
+
+
+@pytest.mark.parametrize("name", ["raspberry-pi", "jetson"])
+def test_the_example_rigs_are_sound(name):
+    rig = read_rig(ROOT / "deploy" / f"{name}.toml")
+    check_model(rig, edge.load(rig.model), live=True)
+    assert rig.link.port
+
+
+@pytest.mark.slow
+def test_install_run_upgrade_and_uninstall(tmp_path, labelled, pty):
+    need(shutil.which("systemd-analyze"), "systemd")
+    root = tmp_path / "root"
+
+    def install(*options):
+        environment = os.environ | {"DESTDIR": str(root), "PYTHON": os.path.realpath(sys.executable)}
+        subprocess.run([ROOT / "deploy" / "install.sh", *options], env=environment, check=True)
+
+    install()
+    rig, [site] = root / "var/lib/orchard/rig.toml", root.glob("opt/orchard/lib/*/site-packages")
+    assert not (site / "models").exists() and not (site / "edge" / "bundled").is_symlink()
+    compiled = set(root.glob("var/cache/orchard/**/*.nbc"))
+    options = "--source", labelled / "images", "--port", pty[1], "--dialect", "jsonl"
+    subprocess.run([root / "usr/local/bin/orchard", "run", rig, *options], cwd="/", check=True)
+    assert [bool(json.loads(line)["fruit"]) for line in drain(pty[0]).splitlines()] == [True] * 5
+    assert compiled == set(root.glob("var/cache/orchard/**/*.nbc")) != set()
+
+    for unit in root.glob("etc/systemd/system/*.service"):
+        unit.write_text(unit.read_text().replace("=/opt/", f"={root}/opt/"))
+        verdict = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+        assert (verdict.returncode, verdict.stderr) == (0, "")
+
+    rig.write_text("threads = 3\n")
+    (site / "edge" / "errors.py").unlink()
+    install()
+    assert (site / "edge" / "errors.py").exists()
+    install("--uninstall")
+    left = {path.relative_to(root).parts[:3] for path in root.rglob("*") if path.is_file()}
+    assert left == {("var", "lib", "orchard")} and rig.read_text() == "threads = 3\n"

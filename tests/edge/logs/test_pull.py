@@ -1,0 +1,161 @@
+"""Against a real sshd on loopback."""
+
+import json
+import os
+import random
+import socket
+import subprocess
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from edge.logs import records
+from edge.logs.segments import Series
+from tests.support.needs import need
+from tests.support.wires import eventually
+
+RUN = "run-000001-abcdef"
+
+
+class Cable:
+    """Forwards to sshd, and cuts the link once after so many bytes from it."""
+
+    def __init__(self, port):
+        self.cut_after = None
+        self.server = socket.create_server(("127.0.0.1", 0))
+        threading.Thread(target=self._accept, args=(port,), daemon=True).start()
+
+    def _accept(self, port):
+        with suppress(OSError):
+            while near := self.server.accept()[0]:
+                far = socket.create_connection(("127.0.0.1", port))
+                limit, self.cut_after = self.cut_after, None
+                for ends in ((near, far, None), (far, near, limit)):
+                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+
+    @staticmethod
+    def _carry(source, sink, limit):
+        carried = 0
+        with suppress(OSError), source:
+            while (data := source.recv(4096)) and (limit is None or (carried := carried + len(data)) < limit):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_RDWR)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def ssh(tmp_path_factory):
+    need(Path("/usr/sbin/sshd").exists(), "openssh-server")
+    folder, port = tmp_path_factory.mktemp("ssh"), free_port()
+    for key in ("host", "user"):
+        subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True)
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)
+    options = (
+        f"ListenAddress=127.0.0.1:{port}",
+        f"AuthorizedKeysFile={folder}/user.pub",
+        "StrictModes=no",
+        "PidFile=none",
+        "UsePAM=yes",
+    )
+    cable = Cable(port)
+    (folder / "known").write_text(f"robot {(folder / 'host.pub').read_text()}")
+    (folder / "config").write_text(
+        f"Host dead\n Port {free_port()}\nHost stranger\n HostKeyAlias stranger\n StrictHostKeyChecking no\n"
+        f"Host *\n HostName 127.0.0.1\n Port {cable.server.getsockname()[1]}\n HostKeyAlias robot\n"
+        f" IdentityFile {folder}/user\n UserKnownHostsFile {folder}/known\n"
+    )
+    with subprocess.Popen(
+        ["/usr/sbin/sshd", "-D", "-f", "/dev/null", "-h", folder / "host", *(f"-o{o}" for o in options)]
+    ) as sshd:
+        eventually(lambda: not socket.socket().connect_ex(("127.0.0.1", port)))
+        yield folder / "config", cable
+        sshd.terminate()
+    cable.server.close()
+
+
+@pytest.fixture
+def robot(tmp_path):
+    (folder := tmp_path / "the robot's logs" / RUN).mkdir(parents=True)
+    for name, size in (("000000.results.mcap", 50_000), ("000000.pictures.mcap", 900_000)):
+        (folder / name).write_bytes(random.Random(size).randbytes(size))
+    return folder
+
+
+@pytest.fixture
+def pull(orchard, ssh, robot, tmp_path):
+    def run(*more):
+        done = orchard(
+            "logs",
+            "pull",
+            "one",
+            *more,
+            "--to",
+            tmp_path / "to",
+            "--from",
+            robot.parent,
+            "--ssh-config",
+            ssh[0],
+            "--json",
+        )
+        return done, json.loads(done.stdout)
+
+    return run
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*.mcap")}
+
+
+def test_a_fleet_is_pulled_past_a_dead_robot_and_an_unknown_host_key(pull, robot, tmp_path):
+    done, outcome = pull("dead", "stranger", "two")
+    assert done.exit_code == 1 and "refused" in outcome["dead"]["error"] and "Host key" in outcome["stranger"]["error"]
+    assert contents(tmp_path / "to" / "one" / RUN) == contents(tmp_path / "to" / "two" / RUN) == contents(robot) != {}
+    assert (robot / "000000.results.mcap.pulled").read_text() == "50000\n"
+
+
+def test_only_what_is_new_is_fetched(pull, robot, tmp_path):
+    assert pull("--results-only", "--limit", 100)[1]["one"]["bytes"] == 50_000
+    with (robot / "000000.results.mcap").open("ab") as growing:
+        growing.write(b"more")
+    assert [pull()[1]["one"]["bytes"] for _ in range(2)] == [900_004, 0]
+    assert contents(tmp_path / "to" / "one" / RUN) == contents(robot)
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_link_cut_in_a_file_is_resumed_and_nothing_unverified_is_deleted(pull, ssh, robot, tmp_path, damaged):
+    before, ssh[1].cut_after = contents(robot), 500_000
+    done, _ = pull("--delete")
+    assert done.exit_code == 1 and list(contents(robot)) == ["000000.pictures.mcap"]
+    [part] = (tmp_path / "to" / "one" / RUN).glob(".*.part")
+    missing = 900_000 - part.stat().st_size
+    if damaged:
+        part.write_bytes(b"X" + part.read_bytes()[1:])
+    assert 300_000 < missing < 890_000 and pull("--delete")[1]["one"]["bytes"] == missing + 900_000 * damaged
+    assert contents(tmp_path / "to" / "one" / RUN) == before and not any(robot.iterdir())
+
+
+def test_a_segment_that_is_being_written_is_pulled_but_not_deleted(pull, robot):
+    series = Series(robot.with_name("run-000002-abcdef"), "results", {})
+    series.add(records.FAULT, {}, 1)
+    series.flush(to_disk=False)
+    outcome = pull("--delete")[1]["one"]
+    series.close()
+    assert (outcome["segments"], outcome["deleted"]) == (3, 2)
+
+
+def test_odd_names_on_the_robot_are_passed_over(pull, robot, tmp_path):
+    for name in ("notes.mcap", "a b;c.mcap", "x\n5 ..", "x\n5 ..\\..\\up.results.mcap"):
+        (robot / name).write_bytes(b"12345")
+    (robot / "000009.results.mcap").symlink_to(robot / "notes.mcap")
+    assert pull()[0].exit_code == 0
+    assert sorted(path.name for path in (tmp_path / "to").rglob("*") if path.is_file()) == [
+        "000000.pictures.mcap",
+        "000000.results.mcap",
+    ]
