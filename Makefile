@@ -3,13 +3,22 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DATA ?= ../shared/data
 
-.PHONY: demo test lint bench firmware
+# Each test process has a core to itself.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
+
+.PHONY: demo test test-quick test-arm lint bench firmware
 
 demo: $(VENV)/installed
 	$(BIN)/orchard demo --out demo
 
 test: lint
-	$(BIN)/pytest -n auto --dist worksteal
+	$(PYTEST)
+
+test-quick: $(VENV)/installed-dev
+	$(PYTEST) -m 'not slow'
+
+test-arm: $(VENV)/installed
+	.ci/arm $(BIN)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -32,5 +41,5 @@ $(VENV)/installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[dev]' $(if $(PINS),'$(PINS)')
 	touch $@ $(VENV)/installed

@@ -6,7 +6,7 @@ import cv2
 
 from edge.cli.output import EXISTING_FOLDER, print_table
 
-PARTS = ("speed", "accuracy", "calibrating", "spraying", "loop", "lda", "trees", "leaves")
+PARTS = ("speed", "accuracy", "calibrating", "spraying", "loop", "logs", "lda", "trees", "leaves")
 
 
 @click.command()

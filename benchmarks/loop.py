@@ -2,6 +2,7 @@
 
 import os
 import select
+import shutil
 import subprocess
 import tempfile
 import time
@@ -36,8 +37,10 @@ def _start_up(photos: Path, model: str) -> tuple[float, float]:
         "--baud",
         "1000000",
     )
+    folder = tempfile.TemporaryDirectory()
+    rig = shutil.copy(TEMPLATE, folder.name)
     start, first_s, peak_mb = time.perf_counter(), None, 0.0
-    with subprocess.Popen([ORCHARD, "run", TEMPLATE, *options], stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen([ORCHARD, "run", rig, *options], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             if select.select([far], [], [], 0.05)[0] and b"\n" in os.read(far, 65536):
                 first_s = first_s or time.perf_counter() - start
@@ -45,17 +48,18 @@ def _start_up(photos: Path, model: str) -> tuple[float, float]:
                     line.split(":", 1) for line in Path(f"/proc/{process.pid}/status").read_text().splitlines()
                 )
                 peak_mb = max(peak_mb, int(status.get("VmHWM", "0 kB").split()[0]) / 1024)
+    folder.cleanup()
     os.close(far)
     os.close(near)
     return first_s, peak_mb
 
 
-def latency_ms(frames, model: str, count: int = 600) -> list[float]:
+def latency_ms(frames, model: str, count: int = 450, log=None) -> list[float]:
     """Spot spraying at 30 frames a second, into a controller on a pty."""
     with tempfile.TemporaryDirectory() as folder, Board(Path(folder, "port"), ticks_a_ms=1) as board:
         rig = demo_rig("fruit", link={"port": str(board.path)})
         with open_link(rig, armed=True) as link:
-            robot, times = Robot(rig, edge.load(model), link), []
+            robot, times = Robot(rig, edge.load(model), link, log=log), []
             eventually(lambda: not link.problem)
             for number in range(count):
                 time.sleep(1 / 30)

@@ -49,7 +49,10 @@ def true_targets(rig: Rig, scene: Scene) -> list[BandTruth]:
                 continue
             # A long fringe about one camera pixel high, as where a leaf grazes the band's limit, is a sliver too.
             first, last = (start + np.flatnonzero(depth_m[start:end] > 1.2 * _THINNEST_M)[[0, -1]] + (0, 1)).tolist()
-            first, last = (inner if abs(inner - outer) * _PIXEL_M > _LONG_FRINGE_M else outer for inner, outer in ((first, start), (last, end)))
+            first, last = (
+                inner if abs(inner - outer) * _PIXEL_M > _LONG_FRINGE_M else outer
+                for inner, outer in ((first, start), (last, end))
+            )
             truth.targets.append((first * _PIXEL_M, last * _PIXEL_M))
             truth.slivers.extend((a * _PIXEL_M, b * _PIXEL_M) for a, b in ((start, first), (last, end)) if a < b)
         truths.append(truth)
