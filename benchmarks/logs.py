@@ -125,7 +125,9 @@ def soak(folder: Path) -> None:
                 if number % 25_000 == 24_999:
                     board.unplug()
                     board.plug()
+                if number % 1000 == 999:  # the test board's own records
                     board.results.clear()
+                    board.tape.clear()
                 if number == 29_999:
                     before_mb = _resident_mb()
             print(round(_resident_mb() - before_mb, 1))

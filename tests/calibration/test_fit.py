@@ -87,6 +87,7 @@ def test_the_default_learns_from_strokes_and_needs_no_other_file(fit, rendered, 
     np.testing.assert_allclose(model.trees.probabilities(rows), probabilities, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_model_that_is_no_better_is_called_so_and_the_earlier_one_is_kept(fit, labelled, tmp_path):
     for part in ("images", "masks"):
         (labelled / part / "0.png").rename(labelled / part / "<b>.png")

@@ -10,7 +10,7 @@ from tests.support.controllers import AvrController, Twins
 from tests.support.sprayer import Sprayer
 
 
-@pytest.fixture(params=[Twins, AvrController], ids=["python+c", "avr"])
+@pytest.fixture(params=[Twins, pytest.param(AvrController, marks=pytest.mark.slow)], ids=["python+c", "avr"])
 def make(request):
     return lambda **changes: Sprayer(request.param, **changes)
 

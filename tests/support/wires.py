@@ -42,10 +42,12 @@ def drain(descriptor, quiet_s=0.2):
 class Board:
     """A controller on a pty behind a symlink, as udev makes one. It keeps real time on a thread of its own."""
 
-    def __init__(self, path, make_controller=Controller, ticks_a_ms=0):
-        self.path, self.make_controller, self.ticks_a_ms = path, make_controller, ticks_a_ms
+    def __init__(self, path, ticks_a_ms=0):
+        self.path, self.ticks_a_ms = path, ticks_a_ms
         self.arm = False
         self.results, self.pins_seen = [], []
+        self.tape = {}
+        """By the millisecond: the arm switch, and the bytes that arrived."""
         self.heard_ms = self.result_ms = self.open_ms = self.now_ms = 0
 
     def __enter__(self):
@@ -59,7 +61,7 @@ class Board:
         tty.setraw(self._ends[1])
         os.set_blocking(self._ends[0], False)
         self.path.symlink_to(os.ttyname(self._ends[1]))
-        self.controller = self.make_controller()
+        self.controller = Controller()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(self._ends[0], boot_noise_s))
         self._thread.start()
@@ -103,5 +105,6 @@ class Board:
                     self.results += results
                     self.result_ms = self.now_ms
                 self.heard_ms = self.now_ms
+                self.tape[self.now_ms] = self.arm, self.tape.get(self.now_ms, (0, b""))[1] + data
             if select.select([], [port], [], 0)[1]:
                 os.write(port, reply)

@@ -21,6 +21,7 @@ _GRID_INTERVAL_PX = 25
 _BLOCK_PX = 32
 _LEAST_SIDE_PX = 32
 _FRUIT_THRESHOLD = 0.25  # low, because the rim of a fruit shares its words with what lies behind
+_BAR_ASPECT = 3
 _MOST_EDGE = 1.5  # times the root of a region's area
 _STREAM_SCALES = {4: 4, 2: 2}
 _SHOT_LOYALTY = 0.05
@@ -119,12 +120,17 @@ def _vote_planes(shares: Array, scale: int, frame: Image) -> Array:
 
 
 def _without_backdrops(fruit_votes: Array) -> Array:
-    """Red soil, a wall or a lens cap runs along the frame's edge for longer than any round thing could."""
+    """Red soil, a wall or a lens cap runs along the frame's edge for longer than any round thing could.
+
+    A smooth brown trunk or post is a straight bar.
+    """
     count, regions, figures, _ = cv2.connectedComponentsWithStats(
         (fruit_votes > ALL_VOTES * _FRUIT_THRESHOLD / 2).view(np.uint8)
     )
     on_edge = np.bincount(np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]]), minlength=count)
     backdrop = on_edge > _MOST_EDGE * np.sqrt(figures[:, cv2.CC_STAT_AREA])
+    width, height, area = figures[:, 2:].T
+    backdrop |= (np.maximum(width, height) > _BAR_ASPECT * np.minimum(width, height)) & (area > 0.7 * width * height)
     backdrop[0] = False
     return fruit_votes * ~backdrop[np.asarray(regions, int)] if backdrop.any() else fruit_votes
 

@@ -158,6 +158,7 @@ def test_the_jetson_pipeline_has_the_cap_and_the_mode():
     )
 
 
+@pytest.mark.slow
 def test_a_hung_camera_shuts_the_valves_and_is_restarted(picamera2, tmp_path):
     (rig := tmp_path / "rig.toml").write_text(
         f'mode = "all"\n[camera]\nsource = "picamera2"\n[link]\nport = "{tmp_path}/port"\n[spray]\npwm = false\n'

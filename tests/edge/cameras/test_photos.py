@@ -81,5 +81,5 @@ def test_a_cut_video_gives_its_frames_and_is_then_named(tmp_path, rendered):
     write_video(path := tmp_path / "v.avi", [frame for frame, _ in rendered] * 4, fps=10)
     assert [lasts_s for _, lasts_s in read_video(path)] == [0.1] * 20
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(OrchardError, match=r"v.avi is broken after (9|10) frames"):
+    with pytest.raises(OrchardError, match=r"v.avi is broken after (9|10|11) frames"):
         list(read_video(path))

@@ -49,6 +49,7 @@ def test_the_demo_leaves_a_picture_and_a_summary(orchard, tmp_path, mode):
     assert cv2.imread(summary["picture"]).shape[1] == 1200
 
 
+@pytest.mark.slow
 def test_the_demo_drives_past_labelled_photos(orchard, labelled, tmp_path):
     done = orchard("demo", "--scene", labelled, "--mode", "canopy", "--speed", 3, "--out", tmp_path / "out", "--json")
     summary = json.loads(done.stdout)

@@ -84,6 +84,7 @@ def test_replay_reproduces_every_command_and_shows_what_a_rig_would_change(orcha
     assert "every_frame" in orchard("replay", logged[0], "--rig", moved).stderr
 
 
+@pytest.mark.slow
 def test_a_run_logged_in_full_replays_through_another_model(orchard, scene, apple, tmp_path):
     robot, _ = drive(
         demo_rig("fruit", logs={"every_frame": True}), apple, scene, Conditions(wavering(3)), logs=tmp_path / "logs"
@@ -136,6 +137,7 @@ def test_a_log_cut_at_any_byte_or_zero_filled_returns_all_that_was_flushed(tmp_p
         assert run.cut_short == {"cut.results.mcap"}
 
 
+@pytest.mark.slow
 def test_a_killed_run_keeps_its_log_and_the_next_gets_the_next_number(orchard, rig_file, rendered, pty, tmp_path):
     write_video(tmp_path / "row.avi", [rendered[0][0]] * 2000)
     with started("run", rig_file, "--source", tmp_path / "row.avi", "--port", pty[1], "--dialect", "jsonl") as loop:
@@ -157,6 +159,7 @@ def test_a_disk_that_cannot_be_written_costs_only_logs(orchard, rig_file, labell
 
 
 @pytest.mark.parametrize("trouble", ["too slow", "No space"])
+@pytest.mark.slow
 def test_a_stuck_or_full_disk_is_reported_and_logging_resumes(apple, rendered, tmp_path, monkeypatch, trouble):
     mended, fsync = threading.Event(), os.fsync
 

@@ -49,20 +49,24 @@ def test_fruit_are_counted_and_spot_sprayed(apple, scene, speed_m_s):
     assert robot.summary()["fruit_counted"] == pytest.approx(scene.fruit_count, rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_avr_binary_sprays_the_row_for_the_real_loop(canopy):
     scores = canopy(Conditions(wavering(2), controller=AvrController()), spray={"pwm": False})
     assert_on_target(scores)
 
 
+@pytest.mark.slow
 def test_a_camera_delay_that_the_rig_omits_shows_in_the_score(canopy):
     assert canopy(Conditions(wavering(2)), camera=CAMERA | {"delay_s": 0})["edge_error_median_mm"] > 100
 
 
+@pytest.mark.slow
 def test_speed_halving_between_camera_and_nozzle_moves_no_edge(canopy):
     assert_on_target(canopy(Conditions(lambda time_s: float(np.interp(time_s, (1.1, 1.7), (2, 1))))))
 
 
 @pytest.mark.parametrize(("side", "rotation_deg"), [("right", 0), ("left", 90), ("right", 180), ("right", 270)])
+@pytest.mark.slow
 def test_any_side_and_mounting(canopy, side, rotation_deg):
     turned = {"width_px": 300, "height_px": 400, "field_of_view_deg": 52.8} if rotation_deg % 180 else {}
     assert_on_target(
@@ -73,6 +77,7 @@ def test_any_side_and_mounting(canopy, side, rotation_deg):
 @pytest.mark.parametrize(
     "heights_m", [(0.5, 0.9, 1.7), (0.5, 0.75, 0.9, 1.2, 1.3, 1.7), (0.5, 0.7, 0.8, 0.95, 1.05, 1.1, 1.2, 1.35, 1.7)]
 )
+@pytest.mark.slow
 def test_unevenly_spaced_nozzles(canopy, heights_m):
     nozzles = [
         {
@@ -88,11 +93,13 @@ def test_unevenly_spaced_nozzles(canopy, heights_m):
     assert scores["edge_error_median_mm"] < 5 and scores["target_sprayed"] >= 0.99 and scores["gaps_spared"] >= 0.97
 
 
+@pytest.mark.slow
 def test_speed_from_the_robot(canopy):
     scores = canopy(Conditions(wavering(2)), speed={"source": "robot"})
     assert scores["edge_error_median_mm"] < 8 and scores["target_sprayed"] >= 0.99 and scores["gaps_spared"] >= 0.97
 
 
+@pytest.mark.slow
 def test_a_nozzle_too_near_the_camera_is_named_with_a_top_speed_that_works(canopy):
     nozzles = [nozzle.model_dump() | {"offset_m": 0.5} for nozzle in demo_rig("canopy").nozzle]
     hurried = canopy(Conditions(lambda time_s: 3), nozzle=nozzles)
@@ -102,6 +109,7 @@ def test_a_nozzle_too_near_the_camera_is_named_with_a_top_speed_that_works(canop
     assert_on_target(usable)
 
 
+@pytest.mark.slow
 def test_forward_back_and_forward_doses_each_tree_once(canopy, scene):
     scores = canopy(Conditions(lambda time_s: float(np.interp(time_s, (2.4, 2.8, 3.8, 4.2), (1.5, -1, -1, 1.5)))))
     for nozzle in range(4):
@@ -112,6 +120,7 @@ def test_forward_back_and_forward_doses_each_tree_once(canopy, scene):
     assert scores["target_sprayed"] > 0.97 and scores["fruit_counted"] == pytest.approx(scene.fruit_count, abs=1)
 
 
+@pytest.mark.slow
 def test_parked_beside_a_tree_sprays_nothing(canopy):
     scores = canopy(Conditions(lambda time_s: 0 if 2.5 < time_s < 4.5 else 1.5))
     pulses_ms = [pulse for flow in scores["machine"].flows for window in flow.windows for pulse in window]
@@ -127,6 +136,7 @@ def test_parked_beside_a_tree_sprays_nothing(canopy):
     [lambda image: None, lambda image: image // 16, lambda image: image | 240],
     ids=["dropped", "dark", "blinded"],
 )
+@pytest.mark.slow
 def test_unseen_ground_is_not_sprayed_and_is_reported(canopy_model, scene, mode, spoilt):
     rig = demo_rig(mode)
     conditions = Conditions(lambda time_s: 3, spoil=lambda time_s, image: spoilt(image) if 1 < time_s < 2 else image)
@@ -138,6 +148,7 @@ def test_unseen_ground_is_not_sprayed_and_is_reported(canopy_model, scene, mode,
     assert 2 < robot.summary()["missed_m"] < 4.5
 
 
+@pytest.mark.slow
 def test_all_mode_sprays_gaps_too_but_not_a_paused_headland(canopy_model, scene):
     _, machine = drive(
         demo_rig("all"), canopy_model, scene, Conditions(lambda time_s: 2, paused=lambda time_s: 2 < time_s < 3)
@@ -146,11 +157,13 @@ def test_all_mode_sprays_gaps_too_but_not_a_paused_headland(canopy_model, scene)
     assert before[0] < 0.1 and before[1] == pytest.approx(2.88, abs=0.2) and after[0] > 5.4 and after[1] > 7.9
 
 
+@pytest.mark.slow
 def test_a_dry_run_plans_but_opens_nothing(canopy):
     scores = canopy(Conditions(wavering(3), armed=False))
     assert scores["planned_m"] > 1 and scores["sprayed_m"] == scores["target_sprayed"] == 0
 
 
+@pytest.mark.slow
 def test_an_encoder_that_drops_out_does_not_shift_the_spray_onto_other_ground(canopy):
     scores = canopy(Conditions(lambda time_s: 1.5, encoder_works=lambda time_s: not 1.9 < time_s < 2.4))
     assert "odometer" in scores["faults"] and scores["gaps_spared"] > 0.97 and scores["target_sprayed"] > 0.4

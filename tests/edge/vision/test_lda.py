@@ -175,6 +175,7 @@ def test_a_stream_is_steadier_than_photos_and_follows_a_cut_at_once(lda, rendere
         assert iou(labels == 2, truth == 2) > 0.7 and iou(labels == 1, truth == 1) > 0.35
 
 
+@pytest.mark.slow
 def test_it_works_in_run_and_finds_canopy_in_the_demo(orchard, rig_file, labelled, tmp_path):
     assert (
         json.loads(orchard("run", rig_file, "--source", labelled / "images", "--model", "sai-lda", "--json").stdout)[
@@ -188,6 +189,7 @@ def test_it_works_in_run_and_finds_canopy_in_the_demo(orchard, rig_file, labelle
     assert json.loads(done.stdout)["target_sprayed"] > 0.98 and json.loads(done.stdout)["gaps_spared"] > 0.9
 
 
+@pytest.mark.slow
 def test_it_teaches_a_forest_which_says_so(orchard, labelled, rendered, tmp_path):
     assert (
         orchard("calibrate", "fit", labelled / "images", "--teacher", "sai-lda", "--out", tmp_path / "m.onnx").exit_code

@@ -31,6 +31,7 @@ def garden():
     lawn, subject = Layer.blank(9, -5, 0.5, (10, 5), 0.01), Layer.blank(3, -1, 2.2, (2, 2.2), 0.004)
     paint_grass(lawn, 0.3, random)
     paint_tree(subject, 0, 0.6, 2.0, random)
+    subject.picture[subject.labels == 3, :3] = (40, 46, 55)  # the simulator's bark is the colour of its soil
     for layer in (lawn, subject):
         layer.roughen(random)
     with_tree, without = (Scene(2, [lawn], row, 0).picture(VIEW, 0) for row in ([subject], []))
@@ -127,6 +128,7 @@ def test_segment_writes_sizes_in_metres_and_evaluate_the_papers_measures(orchard
     )
 
 
+@pytest.mark.slow
 def test_it_is_a_source_of_canopy(orchard, tmp_path):
     done = orchard(
         "demo", "--mode", "canopy", "--model", "tree", "--speed", 3, "--length", 6, "--out", tmp_path, "--json"
