@@ -1,6 +1,7 @@
 """A folder of photos with their labels: DIR/images, DIR/masks and DIR/boxes.csv."""
 
 import csv
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -80,7 +81,7 @@ class LabelledFolder:
 
 
 def _stem(name: str | Path) -> str:
-    return Path(name).with_suffix("").as_posix().casefold()
+    return unicodedata.normalize("NFKC", Path(name).with_suffix("").as_posix()).casefold()
 
 
 def _by_stem(folder: Path, endings: frozenset[str] | tuple[str, ...]) -> dict[str, Path]:
@@ -93,7 +94,7 @@ def _by_stem(folder: Path, endings: frozenset[str] | tuple[str, ...]) -> dict[st
 
 def read_mask(path: Path, size: tuple[int, int]) -> Array:
     """Class ids for the upright photo of this size."""
-    with open_upright(path) as picture:
+    with open_upright(path) as (picture, _):
         if picture.mode in ("RGB", "RGBA", "LA", "1"):
             colours = np.asarray(picture.convert("RGB"))
             if (colours != colours[..., :1]).any():
@@ -119,6 +120,8 @@ def _read_boxes(path: Path) -> dict[str, list[list[float]]]:
         rows = csv.DictReader(file, skipinitialspace=True)
         try:
             rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
+            if not {"image", *_CORNERS} <= set(rows.fieldnames):
+                raise KeyError(rows.fieldnames)
             for row in rows:
                 if any(row.values()):
                     x0, y0, x1, y1 = box = [float(row[corner]) for corner in _CORNERS]

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from edge.arrays import Image
 from edge.batch.jobs import Job
 from edge.batch.tables import FRUIT_COLUMNS, TREE_COLUMNS, Lens, Row, fruit_cells, tree_cells
 from edge.cameras.files import is_video, read_video
-from edge.cameras.photos import read_photo, write_picture
+from edge.cameras.photos import read_reduced, write_picture
 from edge.csv_tables import csv_table, path_cell
 from edge.errors import OrchardError
 from edge.vision.model import Model
@@ -23,8 +24,8 @@ def _results(job: Job, model: Model) -> Iterator[tuple[int | None, Image, Segmen
         for number, (frame, _) in enumerate(read_video(job.path)):
             yield number, frame, stream.segment(frame)
     else:
-        frame = read_photo(job.path)
-        yield None, frame, model.segment(frame)
+        frame, size = read_reduced(job.path, 4 * model.working_pixels)
+        yield None, frame, replace(model.segment(frame), size=size)
 
 
 def segment_files(

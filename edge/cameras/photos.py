@@ -1,5 +1,6 @@
 """Reading and writing still pictures. Every photo enters the product here."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,15 +23,23 @@ pi_heif.register_heif_opener()
 
 
 @contextmanager
-def open_upright(path: Path) -> Iterator[Pillow.Image]:
-    """The picture as a viewer shows it. Whatever goes wrong in decoding becomes one error that names the file."""
+def open_upright(path: Path, least_pixels: int | None = None) -> Iterator[tuple[Pillow.Image, tuple[int, int]]]:
+    """The picture as a viewer shows it, and its full size. Any failure becomes one error that names the file.
+
+    With `least_pixels`, a large JPEG is decoded at a fraction of its size, which is several times quicker.
+    """
     too_large = f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
     try:
         with Pillow.open(path, formats=_FORMATS) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise OrchardError(too_large)
+            width, height = picture.size
+            if least_pixels:
+                scale = min(1, math.sqrt(least_pixels / (width * height)))
+                picture.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
+            stored = picture.size
             ImageOps.exif_transpose(picture, in_place=True)
-            yield picture
+            yield picture, (width, height) if picture.size == stored else (height, width)
     except Pillow.DecompressionBombError as error:
         raise OrchardError(too_large) from error
     except UnidentifiedImageError as error:
@@ -40,10 +49,16 @@ def open_upright(path: Path) -> Iterator[Pillow.Image]:
 
 
 def read_photo(path: Path) -> Image:
-    with open_upright(path) as picture:
+    return read_reduced(path, None)[0]
+
+
+def read_reduced(path: Path, least_pixels: int | None) -> tuple[Image, tuple[int, int]]:
+    """The photo, perhaps at a smaller size but with that many pixels or more, and its full upright size."""
+    with open_upright(path, least_pixels) as (picture, size):
         if picture.mode != "P" and Pillow.getmodebase(picture.mode) == "L":
             raise OrchardError(f"{path} is a grey photo; the models need colour")
-        return cv2.cvtColor(np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB")), cv2.COLOR_RGB2BGR)
+        rgb = np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
+        return cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), size
 
 
 def write_picture(path: Path, picture: Array) -> None:

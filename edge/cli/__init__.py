@@ -1,6 +1,7 @@
 """The `orchard` command. A subcommand's module is imported only when it runs, so that help is instant."""
 
 import os
+import warnings
 from importlib import import_module
 from typing import Any
 
@@ -64,7 +65,8 @@ def orchard() -> None:
 
 
 def main() -> None:
-    # Set before OpenCV loads: its own complaints would only repeat ours.
+    # The libraries' own complaints would only repeat ours. OpenCV reads these as it loads.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    warnings.filterwarnings("ignore", module="PIL")
     orchard()

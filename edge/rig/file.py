@@ -27,6 +27,8 @@ _UNIT_SLIPS = {
 def read_document(path: Path) -> tomlkit.TOMLDocument:
     if not path.is_file():
         raise OrchardError(f"there is no rig file {path}; make one with `orchard init {path}`")
+    if not path.stat().st_size:
+        raise OrchardError(f"{path} is empty; restore it, or remove it and run `orchard init`")
     if path.stat().st_size > _MAX_BYTES:
         raise OrchardError(f"{path} is over the 1 MB limit for a rig file; check the path")
     try:

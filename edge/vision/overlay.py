@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from edge.arrays import Array, Image
-from edge.vision.scaling import resize_frame, resize_labels, size_of
+from edge.vision.scaling import resize_frame, resize_labels
 from edge.vision.segmentation import Segmentation
 
 CLASS_COLOURS = np.array([(0, 0, 0), (255, 0, 255), (255, 200, 0), (0, 140, 255)], np.uint8)
@@ -19,8 +19,8 @@ def tinted(frame: Image, labels: Array) -> Image:
 
 def overlay(frame: Image, result: Segmentation) -> Image:
     """Classes tinted and fruit boxed, at a size fit for a screen."""
-    scale = min(1.0, _LONGEST_SIDE / max(result.size))
-    width, height = (max(1, round(side * scale)) for side in size_of(frame))
+    scale = min(1.0, _LONGEST_SIDE / max(result.size), frame.shape[1] / result.size[0])
+    width, height = (max(1, round(side * scale)) for side in result.size)
     picture = tinted(resize_frame(frame, (width, height)), resize_labels(result.working_labels, (width, height)))
     for fruit in result.fruit:
         x0, y0, x1, y1 = (round(edge * scale) for edge in fruit.box)

@@ -4,7 +4,7 @@ import json
 import cv2
 import pytest
 
-from tests.support.pictures import write_video
+from tests.support.pictures import iou, write_turned, write_video
 
 
 def rows_of(folder):
@@ -28,6 +28,17 @@ def test_masks_rows_and_overlays_are_the_librarys(orchard, save, apple, rendered
     assert (cv2.imread(str(out / "Été 1.png"), cv2.IMREAD_UNCHANGED) == result.labels).all()
     assert [tuple(row.values())[:5] for row in rows_of(out)] == [("Été 1.PNG", *map(str, f.box)) for f in result.fruit]
     assert result.fruit and cv2.imread(str(out / "overlays" / "Été 1.jpg")).shape == (300, 400, 3)
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_large_jpeg_is_reported_in_its_own_upright_pixels(orchard, apple, rendered, tmp_path, orientation):
+    frame = cv2.resize(rendered[0][0], (3001, 2251))
+    write_turned(tmp_path / "large.jpg", frame, orientation)
+    orchard("segment", tmp_path / "large.jpg", "--out", tmp_path / "out")
+    mask, result = cv2.imread(str(tmp_path / "out" / "large.png"), cv2.IMREAD_UNCHANGED), apple.segment(frame)
+    assert mask.shape == (2251, 3001) and iou(mask == 1, result.labels == 1) > 0.9
+    lefts = sorted(int(row["x0"]) for row in rows_of(tmp_path / "out"))
+    assert lefts == pytest.approx(sorted(fruit.box[0] for fruit in result.fruit), abs=10)
 
 
 def test_a_broken_photo_is_named_and_the_others_are_finished(orchard, save, tmp_path):

@@ -25,6 +25,7 @@ def test_a_file_saved_on_windows_loads(tmp_path, save):
     ("text", "words"),
     [
         ("[camera]\nhieght_m = 1", "did you mean camera.height_m"),
+        ("", "is empty"),
         ("baud = 9600", "did you mean link.baud"),
         ("[row]\ndistance_m = 150", "if 150 is centimetres, write 1.5"),
         (NOZZLE + "open_lag_s = 40", "nozzle.1.open_lag_s.*milliseconds, write 0.04"),
