@@ -1,7 +1,5 @@
 """The losses and the optimiser."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -49,7 +47,7 @@ def _muon_step(weights: Tensor, momentum: Tensor, rate: float) -> None:
     weights.data.mul_(1 - rate * _MUON_DECAY).sub_(step.view(weights.shape), alpha=rate)
 
 
-def train(student: Student, cropper: Cropper, steps: int, on_step: Callable[[int], None] = lambda step: None) -> None:
+def train(student: Student, cropper: Cropper, steps: int) -> None:
     to_hints = nn.Sequential(nn.Conv2d(Student.CONTEXT_CHANNELS, 64, 1), nn.ReLU(), nn.Conv2d(64, HINT_CHANNELS, 1))
     networks = nn.ModuleList([student, to_hints]).to(memory_format=torch.channels_last)
     matrices = {p: torch.zeros_like(p) for p in student.parameters() if p.ndim == 4 and len(p) >= 16}
@@ -76,4 +74,3 @@ def train(student: Student, cropper: Cropper, steps: int, on_step: Callable[[int
         adam.step()
         for weights, momentum in matrices.items():
             _muon_step(weights, momentum, pace * _MUON_RATE)
-        on_step(step)
