@@ -1,10 +1,12 @@
 """A folder of photos with their labels: DIR/images, DIR/masks and DIR/boxes.csv."""
 
+import contextlib
 import csv
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,7 @@ from edge.arrays import Array, Image
 from edge.cameras.files import files_in
 from edge.cameras.photos import PHOTO_ENDINGS, open_upright, read_photo
 from edge.errors import OrchardError
-from edge.vision.classes import CLASS_NAMES, UNLABELLED
+from edge.vision.classes import CLASS_NAMES, FRUIT, OTHER, UNLABELLED
 from edge.vision.scaling import resize_labels, size_of, to_working_size
 
 _CORNERS = ("x0", "y0", "x1", "y1")
@@ -62,6 +64,15 @@ class LabelledFolder:
         self._stems = [stem for stem in self._photos if stem in self._masks or self._boxes is not None]
         self.without_mask = [path for stem, path in self._photos.items() if self._masks and stem not in self._masks]
 
+    @cached_property
+    def _is_black_and_white(self) -> bool:
+        """Where no mask holds anything but 0 and 255, white cannot mean unlabelled, for nothing would be labelled."""
+        for path in self._masks.values():
+            with contextlib.suppress(OrchardError):  # it is named when its turn comes
+                if not np.isin(_mask_values(path), (OTHER, UNLABELLED)).all():
+                    return False
+        return True
+
     def __len__(self) -> int:
         return len(self._stems)
 
@@ -76,6 +87,8 @@ class LabelledFolder:
                     raise
                 self._on_problem(problem)
                 continue
+            if mask is not None and self._is_black_and_white:
+                mask = np.where(mask, np.uint8(FRUIT), mask)
             boxes = None if self._boxes is None else np.array(self._boxes.get(stem, []), float).reshape(-1, 4)
             yield LabelledPhoto(path.relative_to(self.folder / "images").as_posix(), frame, mask, boxes)
 
@@ -92,16 +105,19 @@ def _by_stem(folder: Path, endings: frozenset[str] | tuple[str, ...]) -> dict[st
     return paths
 
 
+def _mask_values(path: Path) -> Array:
+    with open_upright(path) as (picture, _):
+        if picture.mode not in ("RGB", "RGBA", "LA", "1"):
+            return np.asarray(picture)
+        colours = np.asarray(picture.convert("RGB"))
+    if (colours != colours[..., :1]).any():
+        raise OrchardError(f"{path} is a colour picture; save a mask as one channel of class ids")
+    return colours[..., 0]
+
+
 def read_mask(path: Path, size: tuple[int, int]) -> Array:
     """Class ids for the upright photo of this size."""
-    with open_upright(path) as (picture, _):
-        if picture.mode in ("RGB", "RGBA", "LA", "1"):
-            colours = np.asarray(picture.convert("RGB"))
-            if (colours != colours[..., :1]).any():
-                raise OrchardError(f"{path} is a colour picture; save a mask as one channel of class ids")
-            mask = colours[..., 0]
-        else:
-            mask = np.asarray(picture)
+    mask = _mask_values(path)
     if size_of(mask) != size:
         raise OrchardError(
             f"{path} is {mask.shape[1]}×{mask.shape[0]} but its upright photo is {size[0]}×{size[1]}; "

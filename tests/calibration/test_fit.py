@@ -50,7 +50,7 @@ def test_masks_line_up_with_photos_in_all_eight_orientations(orchard, rendered, 
     [
         (lambda frame, mask: (frame, mask * 0), "only the class 'other'"),
         (lambda frame, mask: (frame, np.where(mask == 1, 1, 255).astype(np.uint8)), "only the class 'fruit'"),
-        (lambda frame, mask: (frame, mask * 0 + 255), "no labelled pixel"),
+        (lambda frame, mask: (frame, mask * 0 + 255), "only the class 'fruit'"),
         (lambda frame, mask: (frame, mask * 7), "0.png holds the value"),
         (lambda frame, mask: (frame, mask[:200]), "0.png is 400×200"),
         (lambda frame, mask: (frame // 12, mask), "0.png (dark)"),

@@ -9,6 +9,7 @@ from calibration.labels import LabelledFolder
 from calibration.scores import Scorecard
 from edge import OrchardError
 from tests.support.needs import real_photos
+from tests.support.pictures import write_labelled
 
 
 def test_pixel_figures_by_hand():
@@ -45,6 +46,14 @@ def test_boxes_saved_by_a_spreadsheet_read_the_same(labelled):
         (labelled / "boxes.csv").write_text(text)
         with pytest.raises(OrchardError, match="with commas"):
             LabelledFolder(labelled)
+
+
+def test_black_and_white_masks_mean_fruit_unless_another_mask_has_class_ids(rendered, tmp_path):
+    frame, truth = rendered[0]
+    white = np.uint8(truth == 1) * 255
+    [photo] = LabelledFolder(write_labelled(tmp_path / "plain", [(frame, white)]))
+    strokes, _ = LabelledFolder(write_labelled(tmp_path / "mixed", [(frame, white), (frame, truth)]))
+    assert (photo.mask == (truth == 1)).all() and (strokes.mask == white).all()
 
 
 def test_evaluate_names_a_broken_photo_and_scores_the_rest_with_baselines(orchard, labelled):
