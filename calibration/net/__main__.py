@@ -42,8 +42,8 @@ def provenance_of(name: str, steps: int, hold_out: float) -> dict[str, object]:
 @click.option("--teacher", default="facebook/dinov2-small", help="A Hugging Face name, or a folder.")
 @click.option("--steps", default=14_000)
 @click.option("--hold-out", default=0.08, help="The share of each train set to keep back and score on.")
-@click.option("--threshold", default=0.45)
-@click.option("--box-threshold", default=0.45)
+@click.option("--threshold", default=0.4)
+@click.option("--box-threshold", default=0.4)
 def rebuild(
     data: Path,
     name: str,
