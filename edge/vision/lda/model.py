@@ -13,16 +13,15 @@ from edge.vision.lda.features import close_features, distant_features
 from edge.vision.lda.level import Topics, fit_level
 from edge.vision.lda.quickshift import quick_shift
 from edge.vision.lda.seeds import cues
+from edge.vision.lda.shapes import as_fruit
 from edge.vision.lda.shot import CLOSE_ABOVE, closeness
 from edge.vision.model import Labelling, Model, Stream
 from edge.vision.scaling import size_of
 
 _GRID_INTERVAL_PX = 25
-_BLOCK_PX = 32
+_BLOCK_PX = 64
 _LEAST_SIDE_PX = 32
-_FRUIT_THRESHOLD = 0.25  # low, because the rim of a fruit shares its words with what lies behind
-_BAR_ASPECT = 3
-_MOST_EDGE = 1.5  # times the root of a region's area
+_FRUIT_THRESHOLD = 0.22  # low, because the rim of a fruit shares its words with what lies behind
 _STREAM_SCALES = {4: 4, 2: 2}
 _SHOT_LOYALTY = 0.05
 _STEADINESS = 0.6  # of the last frame's result, where the picture has not changed
@@ -110,29 +109,14 @@ def _climb(frame: Image, close: bool, stages: Stages, carried: dict[int, Topics]
 
 
 def _vote_planes(shares: Array, scale: int, frame: Image) -> Array:
-    height, width = frame.shape[:2]
     smoothing = 5 if scale == 1 else 3
     votes = cv2.blur(cv2.convertScaleAbs(shares, alpha=ALL_VOTES), (smoothing, smoothing))
     fruit, foliage = (cv2.extractChannel(votes, class_id) for class_id in SaiLda.classes)
+    fruit = as_fruit(fruit, scale, _FRUIT_THRESHOLD)
+    planes = fruit, cv2.min(foliage, cv2.bitwise_not(fruit))
     return np.stack(
-        [cv2.resize(plane, None, fx=scale, fy=scale)[:height, :width] for plane in (_without_backdrops(fruit), foliage)]
+        [cv2.resize(plane, None, fx=scale, fy=scale)[: frame.shape[0], : frame.shape[1]] for plane in planes]
     )
-
-
-def _without_backdrops(fruit_votes: Array) -> Array:
-    """Red soil, a wall or a lens cap runs along the frame's edge for longer than any round thing could.
-
-    A smooth brown trunk or post is a straight bar.
-    """
-    count, regions, figures, _ = cv2.connectedComponentsWithStats(
-        (fruit_votes > ALL_VOTES * _FRUIT_THRESHOLD / 2).view(np.uint8)
-    )
-    on_edge = np.bincount(np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]]), minlength=count)
-    backdrop = on_edge > _MOST_EDGE * np.sqrt(figures[:, cv2.CC_STAT_AREA])
-    width, height, area = figures[:, 2:].T
-    backdrop |= (np.maximum(width, height) > _BAR_ASPECT * np.minimum(width, height)) & (area > 0.7 * width * height)
-    backdrop[0] = False
-    return fruit_votes * ~backdrop[np.asarray(regions, int)] if backdrop.any() else fruit_votes
 
 
 class _LdaStream(Model):
