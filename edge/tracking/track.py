@@ -50,6 +50,8 @@ class Track:
 
     def see(self, fruit: Fruit, slide_px: float, view: View) -> None:
         x0, y0, x1, y1 = fruit.box
+        if self.misses and self._is_far_from_expected(fruit, slide_px, view):
+            self._forget_fit(slide_px)  # the earlier sightings may be of another fruit, and would skew the range
         self.x_px, self.y_px = fruit.centre
         self.size_px = max(x1 - x0, y1 - y0)
         self.slide_px = slide_px
@@ -65,6 +67,10 @@ class Track:
             slides, xs, squares, products = self._sums[:4]
             self._spread = squares - slides * slides / self._fitted
             self.gain = (products - slides * xs / self._fitted + _PRIOR_PX**2) / (self._spread + _PRIOR_PX**2)
+
+    def _is_far_from_expected(self, fruit: Fruit, slide_px: float, view: View) -> bool:
+        unseen_for_long = abs(slide_px - self.slide_px) > _MEASURED_BASELINE * view.width_px
+        return unseen_for_long and abs(fruit.centre[0] - self.expected_x_px(slide_px)) > self.size_px
 
     def expected_x_px(self, slide_px: float) -> float:
         return self.x_px + self.gain * (slide_px - self.slide_px)

@@ -128,7 +128,8 @@ class Tracker:
                 self._counted += track.on_new_ground
                 if self._view and self._stretch is not None:
                     self._left_behind.append(track.position(self._view))
-                    self.newly_counted += [self._left_behind[-1]] * track.on_new_ground
+                    if track.on_new_ground:
+                        self.newly_counted.append(self._left_behind[-1])
 
     def _start_over(self, view: View, travel: Travel | None) -> None:
         """The odometer came, went or was reset. Fruit in view keep their ids, but not their positions."""

@@ -18,6 +18,8 @@ ALIGNMENT_PX = 32
 _LARGEST_PX = 100
 _LEAST_FILL = 0.1  # of a box, by the mask
 _PX_A_VOTE = 30  # a box needs a full vote from the cells for each this much of its size
+_ONE_CELL_PX = 20  # a fruit this small may get a single vote, so a solid mask backs it instead
+_SOLID_FILL = 0.5
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "TensorrtExecutionProvider")  # TensorRT needs minutes for each new size
 _VOTING_SHARE = 0.5  # of the box threshold: weaker cells only help to place a box
 _SAME_FRUIT_OVERLAP = 0.35
@@ -152,6 +154,8 @@ def _merge_boxes(boxes: Array, scores: Array, labels: Array, threshold: float) -
         box /= votes
         fruit[count, 4] = labels[round(box[1]) : round(box[3]), round(box[0]) : round(box[2])].sum()
         fruit[count, 5] = scores[first]
-        count += fruit[count, 4] > _LEAST_FILL * areas[first] and votes >= np.sqrt(areas[first]) / _PX_A_VOTE
+        fill, size_px = fruit[count, 4] / areas[first], np.sqrt(areas[first])
+        plain_and_small = size_px <= _ONE_CELL_PX and fill > _SOLID_FILL
+        count += plain_and_small or (fill > _LEAST_FILL and votes >= size_px / _PX_A_VOTE)
         fruit[count : count + 1] = 0
     return fruit[:count]

@@ -80,3 +80,12 @@ def test_image_motion_on_real_frames_agrees_with_matched_features():
         ours.append(motion.step(after, on_the_plants)[0] * 400)
     assert abs(sum(matched)) > 40 and sum(ours) == pytest.approx(sum(matched), rel=0.1)
     assert np.abs(np.subtract(ours, matched)).mean() < 0.12 * abs(np.mean(matched))  # the plants lie at several ranges
+
+
+def test_a_glimpse_of_the_next_row_does_not_skew_a_fruit_that_comes_later(view):
+    tracker = Tracker(1.0)
+    for frame, odometer_m in enumerate(np.arange(0, 3.4, 0.05)):
+        seen = sight(view, odometer_m, 2.5, 1.1, 4.2) if frame < 4 else sight(view, odometer_m, 2.1, 1.05, 1.5)
+        tracker.step([seen] if seen else [], view, None, Travel(0, odometer_m, 1))
+    [position] = tracker.positions(0)
+    assert (position.along_m, position.range_m) == pytest.approx((2.1, 1.5), abs=0.02)
