@@ -19,9 +19,10 @@ from edge.vision.model import Labelling, Model, Stream
 from edge.vision.scaling import size_of
 
 _GRID_INTERVAL_PX = 25
-_BLOCK_PX = 64
+_BLOCK_PX = 32
 _LEAST_SIDE_PX = 32
 _FRUIT_THRESHOLD = 0.22  # low, because the rim of a fruit shares its words with what lies behind
+_GAP_PX = 15  # a glint, a calyx or a twig, in a close shot; from afar it would join separate fruit
 _STREAM_SCALES = {4: 4, 2: 2}
 _SHOT_LOYALTY = 0.05
 _STEADINESS = 0.6  # of the last frame's result, where the picture has not changed
@@ -65,7 +66,7 @@ class SaiLda(Model):
         """Planes for fruit and foliage."""
         padded = _padded(frame)
         close = not self._stages.adaptive or closeness(_shrunk(padded, 4)) > CLOSE_ABOVE
-        return _vote_planes(_climb(padded, close, self._stages, None), 1, frame)
+        return _vote_planes(_climb(padded, close, self._stages, None), 1, frame, close)
 
     def stream(self) -> Stream:
         return _LdaStream() if self._stages == SAI_LDA else self
@@ -108,11 +109,11 @@ def _climb(frame: Image, close: bool, stages: Stages, carried: dict[int, Topics]
     return shares
 
 
-def _vote_planes(shares: Array, scale: int, frame: Image) -> Array:
+def _vote_planes(shares: Array, scale: int, frame: Image, close: bool) -> Array:
     smoothing = 5 if scale == 1 else 3
     votes = cv2.blur(cv2.convertScaleAbs(shares, alpha=ALL_VOTES), (smoothing, smoothing))
     fruit, foliage = (cv2.extractChannel(votes, class_id) for class_id in SaiLda.classes)
-    fruit = as_fruit(fruit, scale, _FRUIT_THRESHOLD)
+    fruit = as_fruit(fruit, _FRUIT_THRESHOLD, _GAP_PX // scale if close else 1)
     planes = fruit, cv2.min(foliage, cv2.bitwise_not(fruit))
     return np.stack(
         [cv2.resize(plane, None, fx=scale, fy=scale)[: frame.shape[0], : frame.shape[1]] for plane in planes]
@@ -142,4 +143,4 @@ class _LdaStream(Model):
             keep = _STEADINESS * np.maximum(1 - change / np.float32(_CHANGED), 0)
             shares = cv2.blendLinear(self._last[1], shares, keep, 1 - keep)
         self._last = small, shares
-        return labelling(_vote_planes(shares, 2, frame), self.classes, _FRUIT_THRESHOLD)
+        return labelling(_vote_planes(shares, 2, frame, close), self.classes, _FRUIT_THRESHOLD)

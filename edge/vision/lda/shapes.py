@@ -8,11 +8,9 @@ from edge.vision.forest.votes import ALL_VOTES
 
 _MOST_EDGE = 1.8  # of the frame's, times the root of the area: red soil, a wall or a lens cap has more
 _BAR_ASPECT = 3  # a smooth brown trunk or post is a straight bar
-_GAP_PX = 15  # a glint, a calyx or a twig
 
 
-def as_fruit(votes: Array, scale: int, threshold: float) -> Array:
-    """`votes` is `scale` times smaller than the working size."""
+def as_fruit(votes: Array, threshold: float, gap_px: int) -> Array:
     mask = (votes > ALL_VOTES * threshold).view(np.uint8)
     if not mask.any():
         return votes
@@ -23,5 +21,5 @@ def as_fruit(votes: Array, scale: int, threshold: float) -> Array:
     is_bar = (np.maximum(width, height) > _BAR_ASPECT * np.minimum(width, height)) & (area > 0.7 * width * height)
     possible = (on_edge <= _MOST_EDGE * np.sqrt(area)) & ~is_bar
     possible[0] = True
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (_GAP_PX // scale | 1,) * 2)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (gap_px | 1,) * 2)
     return cv2.morphologyEx(votes * possible[regions], cv2.MORPH_CLOSE, disc)
