@@ -14,7 +14,7 @@ from edge.simulator.scoring import edge_errors_m, spray_scores, true_targets
 from tests.support.controllers import AvrController
 from tests.support.sprayer import Sprayer
 
-_SEEDS = (200, 201, 202)  # none was used for tuning
+_SEEDS = (300, 301, 302)  # none was used for tuning
 
 
 def tables(data: Path) -> Tables:

@@ -10,10 +10,10 @@ _BESIDE = 2  # columns each side that lend their evidence
 
 # Costs are in grey levels, summed over the three colours and two frames.
 _WORST = 200.0  # so that one glint cannot decide
-_HIDDEN = 30.0  # for matching in one frame only
+_HIDDEN = 18.0  # for matching in one frame only
 _SWITCH = 320.0  # for a change of motion down a column
-_DOUBT = 12.0  # for being near, so that a tie is not sprayed
-_TIP_RATIO, _TIP_LEAD = 1.2, 22.0
+_DOUBT = 22.0  # for being near, so that a tie is not sprayed
+_TIP_RATIO, _TIP_LEAD = 1.2, 45.0
 _LENT = 1.0  # the weight of each column beside
 
 Other = tuple[Image, float, int]
