@@ -7,7 +7,6 @@ from edge.arrays import Array, kernel
 from edge.vision.classes import FRUIT
 from edge.vision.components import root_of
 
-_STEP = 2  # works on every second pixel
 _WAIST = 0.7  # a neck narrower than this share of the smaller lobe's width parts two pieces
 _JOIN_LOSS = 0.1  # how much roundness two pieces may lose by joining; two whole fruit would lose about 0.4
 _LEAST_JOINED_ROUNDNESS = 0.15
@@ -21,16 +20,16 @@ _AREA, _VOTES = 8, 9
 
 def separate_fruit(labels: Array, votes: Array) -> Array:
     """Rows of x0, y0, x1, y1, area and confidence. `votes` is each pixel's fruit probability in 255ths."""
-    mask = (labels[::_STEP, ::_STEP] == FRUIT).view(np.uint8)
+    mask = (labels == FRUIT).view(np.uint8)
     depth = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, cv2.DIST_MASK_5)
-    pieces = _split(depth, np.ascontiguousarray(votes[::_STEP, ::_STEP]))
+    pieces = _split(depth, np.ascontiguousarray(votes))
     pieces = pieces[np.argsort(pieces[:, _AREA], kind="stable")[-_MOST_PIECES:]]
     roundness = _join(pieces)
-    area = pieces[:, _AREA] * _STEP**2
+    area = pieces[:, _AREA]
     kept = area >= _LEAST_AREA_PX
     pieces, area, roundness = pieces[kept], area[kept], roundness[kept]
     confidence = pieces[:, _VOTES] / pieces[:, _AREA] / 255 * np.sqrt(roundness * area / (area + _SURE_AREA_PX))
-    return np.column_stack([-pieces[:, :2] * _STEP, (pieces[:, 2:4] + 1) * _STEP, area, confidence])
+    return np.column_stack([-pieces[:, :2], pieces[:, 2:4] + 1, area, confidence])
 
 
 @kernel
