@@ -94,7 +94,8 @@ def test_a_port_that_nobody_reads_never_blocks_or_cuts_a_line(pty):
     data = drain(far, 0.05)
     link.service()
     frames = [json.loads(line)["frame"] for line in (data + drain(far, 0.05)).splitlines()]
-    assert frames == [*range(link.counts.results_sent)]
+    # The kernel may find more room late, so some frames can be skipped before the last one that fits.
+    assert frames == sorted(set(frames)) and len(frames) == link.counts.results_sent > 10
     link.port.close()
 
 

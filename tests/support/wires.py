@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 import tty
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from firmware_bridge.simulated.controller import Controller, Inputs
@@ -30,6 +30,14 @@ def started(*arguments, **options):
             yield process
         finally:
             process.kill()
+
+
+def has_open(process, path):
+    for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # closed since it was listed
+            if descriptor.readlink() == Path(path):
+                return True
+    return False
 
 
 def drain(descriptor, quiet_s=0.2):

@@ -20,7 +20,7 @@ from edge.rig.file import read_rig
 from firmware_bridge.simulated.controller import Inputs
 from tests.support.controllers import AvrController
 from tests.support.pictures import write_video
-from tests.support.wires import ORCHARD, Board, drain, eventually, started
+from tests.support.wires import ORCHARD, Board, drain, eventually, has_open, started
 
 SPRAYING = """
 mode = "all"
@@ -77,7 +77,7 @@ def spraying_rig(tmp_path, rendered):
 @pytest.mark.parametrize("dialect", ["binary", "jsonl"])
 def test_a_second_process_decodes_every_photos_fruit(rig_file, cable, labelled, rendered, apple, dialect):
     with started("link", "monitor", cable[1], "--json", "--frames", 5) as monitor:
-        eventually(lambda: cable[1] in {os.path.realpath(f"/proc/{monitor.pid}/fd/{fd}") for fd in range(9)})
+        eventually(lambda: has_open(monitor, cable[1]))
         options = "--source", labelled / "images", "--port", cable[0], "--dialect", dialect, "--json"
         summary = json.loads(subprocess.check_output([ORCHARD, "run", rig_file, *options], timeout=120))
         frames = [json.loads(line) for line in monitor.communicate(timeout=30)[0].splitlines()]
