@@ -11,7 +11,8 @@ import edge
 from benchmarks.timing import Tables
 from calibration.baselines import BASELINES
 from calibration.evaluation import evaluate
-from calibration.labels import LabelledFolder, LabelledPhoto
+from calibration.labels.folder import LabelledFolder
+from calibration.labels.photos import LabelledPhoto
 
 
 def _lamp(frame):

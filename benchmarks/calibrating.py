@@ -13,7 +13,7 @@ import edge
 from benchmarks.strokes import strokes
 from benchmarks.timing import Tables, against_stock, frames_in
 from calibration.evaluation import evaluate
-from calibration.labels import LabelledFolder
+from calibration.labels.folder import LabelledFolder
 from edge.cameras.photos import write_picture
 
 ORCHARD = Path(sys.executable).with_name("orchard")

@@ -11,7 +11,7 @@ from skimage.segmentation import quickshift
 from benchmarks.calibrating import fitted
 from benchmarks.timing import Tables, against_stock, frames_in, milliseconds
 from calibration.evaluation import evaluate
-from calibration.labels import LabelledFolder
+from calibration.labels.folder import LabelledFolder
 from edge.vision.forest.votes import labelling
 from edge.vision.lda import codebook, documents, gibbs
 from edge.vision.lda.features import close_features

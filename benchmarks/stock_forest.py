@@ -9,7 +9,7 @@ from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 
 from calibration.forest.selection import PAPER_FEATURES
-from calibration.labels import LabelledFolder
+from calibration.labels.folder import LabelledFolder
 from edge.arrays import Array, Image
 from edge.vision.forest.colour import colour_channels
 from edge.vision.forest.texture import texture

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from calibration.labels import LabelledPhoto
+from calibration.labels.photos import LabelledPhoto
 from calibration.scores import Scorecard
 from edge.vision.model import Model
 

@@ -9,7 +9,7 @@ import cv2
 import jinja2
 import numpy as np
 
-from calibration.labels import TrainingPhoto
+from calibration.labels.photos import TrainingPhoto
 from calibration.scores import confusion, mean_iou
 from edge.arrays import Array
 from edge.vision.classes import UNLABELLED

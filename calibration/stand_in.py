@@ -6,7 +6,7 @@ import numpy as np
 
 from calibration.forest.fit import calibrate
 from calibration.forest.pixel_recipe import PixelRecipe
-from calibration.labels import TrainingPhoto
+from calibration.labels.photos import TrainingPhoto
 from edge.rig.view import View
 from edge.simulator.scene import LEAD_IN_M, rendered_row
 from edge.vision.model import Model

@@ -6,15 +6,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from calibration.labels import LabelledPhoto
+from calibration.labels.photos import LabelledPhoto
 from edge.arrays import Array, Image
+from edge.batch.outlines import MODEL_LABELLED
 from edge.cameras.files import files_in
-from edge.cameras.photos import PHOTO_ENDINGS, read_photo
+from edge.cameras.photos import PHOTO_ENDINGS, read_reduced
 from edge.errors import OrchardError
 from edge.vision.classes import UNLABELLED
 from edge.vision.forest.votes import ALL_VOTES
 from edge.vision.lda.model import SaiLda
-from edge.vision.scaling import resize_labels, size_of, to_working_size
+from edge.vision.scaling import WORKING_PIXELS, resize_labels, size_of, to_working_size
 
 _SURE = 0.7
 _MOST_PHOTOS = 200  # spread over the folder; more teach a forest nothing new
@@ -33,7 +34,8 @@ def sure_labels(frame: Image) -> Array:
 class TaughtFolder:
     """The photos of FOLDER/images, or else of the folder itself. Masks beside them are not read."""
 
-    without_mask: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
+    origin = f"{MODEL_LABELLED} by sai-lda"
 
     def __init__(self, folder: Path) -> None:
         paths = files_in(folder / "images" if (folder / "images").is_dir() else folder, PHOTO_ENDINGS)
@@ -46,5 +48,5 @@ class TaughtFolder:
 
     def __iter__(self) -> Iterator[LabelledPhoto]:
         for path in self._paths:
-            frame = to_working_size(read_photo(path))
+            frame = to_working_size(read_reduced(path, 4 * WORKING_PIXELS)[0])
             yield LabelledPhoto(path.name, frame, sure_labels(frame), None)

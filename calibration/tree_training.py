@@ -12,7 +12,8 @@ from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
 from calibration.forest.export import fit_all_classes, forest_graph, forest_reference
-from calibration.labels import LabelledFolder, TrainingPhoto
+from calibration.labels.folder import LabelledFolder
+from calibration.labels.photos import TrainingPhoto
 from calibration.model_writing import model_bytes
 from calibration.scores import Scorecard
 from edge.arrays import Array, Image

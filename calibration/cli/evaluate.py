@@ -6,8 +6,8 @@ from tqdm import tqdm
 import edge
 from calibration.baselines import BASELINES
 from calibration.evaluation import evaluate as figures_for
-from calibration.labels import LabelledFolder
-from edge.cli.output import EXISTING_FOLDER, Problems, json_option, model_option, print_table, report, say
+from calibration.labels.folder import LabelledFolder
+from edge.cli.output import EXISTING_FOLDER, Problems, class_option, json_option, model_option, print_table, report, say
 
 
 @click.command()
@@ -17,13 +17,16 @@ from edge.cli.output import EXISTING_FOLDER, Problems, json_option, model_option
 @click.option(
     "--overlap", type=click.FloatRange(0, 1, min_open=True), default=0.5, help="The IoU that matches two boxes."
 )
+@class_option
 @json_option
-def evaluate(folder: Path, model: str, baselines: bool, overlap: float, as_json: bool) -> None:
-    """Score a model on FOLDER/images against FOLDER/masks and FOLDER/boxes.csv."""
+def evaluate(
+    folder: Path, model: str, baselines: bool, overlap: float, classes: tuple[str, ...], as_json: bool
+) -> None:
+    """Score a model on FOLDER's photos against their masks, boxes, or LabelMe, COCO or YOLO labels."""
     problems = Problems()
-    photos = LabelledFolder(folder, problems)
-    for path in photos.without_mask:
-        say(f"{path} has no mask, so its pixels are not scored.")
+    photos = LabelledFolder(folder, problems, classes)
+    for note in photos.notes:
+        say(note)
     models = {model: edge.load(model), **(BASELINES if baselines else {})}
     figures = figures_for(models, tqdm(photos, unit="photo", disable=None), overlap)
     if as_json:

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 
 from calibration.forest.export import fit_all_classes, forest_graph, forest_reference
 from calibration.forest.sampling import sample_pixels
-from calibration.labels import TrainingPhoto
+from calibration.labels.photos import TrainingPhoto
 from calibration.model_writing import model_bytes
 from edge.arrays import Array, Image
 from edge.vision.catalog import BUNDLED, BUNDLED_FOLDER

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from calibration.forest.validation import DEFAULT_THRESHOLD, HeldOut, folds_of
-from calibration.labels import LabelledPhoto, TrainingPhoto
+from calibration.labels.photos import LabelledPhoto, TrainingPhoto
 from calibration.scores import confusion
 from edge.arrays import Array
 from edge.errors import OrchardError
@@ -67,9 +67,9 @@ def training_photos(labelled: Iterable[LabelledPhoto]) -> list[TrainingPhoto]:
     if faults := [f"{photo.name} ({fault})" for photo in photos if (fault := _exposure_fault(photo))]:
         raise OrchardError(f"too dark or glaring to learn from: {', '.join(faults)}; retake or remove them")
     if len(present := _classes_in(photos)) < 2:
-        found = f"only the class {CLASS_NAMES[present[0]]!r}" if present else "no labelled pixel"
+        found = f"only the class {CLASS_NAMES[present[0]]!r}" if present else "no pixel (boxes are not enough)"
         raise OrchardError(
-            f"the masks hold {found}; label two classes or more (0 other, 1 fruit, 2 foliage, 3 trunk; 255 unlabelled)"
+            f"the labels hold {found}; label two classes or more (0 other, 1 fruit, 2 foliage, 3 trunk; 255 unlabelled)"
         )
     return photos
 

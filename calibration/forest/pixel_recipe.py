@@ -11,7 +11,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from calibration.forest.export import fit_all_classes, forest_graph, forest_reference
 from calibration.forest.sampling import balanced, sample_pixels
-from calibration.labels import TrainingPhoto
+from calibration.labels.photos import TrainingPhoto
 from calibration.model_writing import model_bytes
 from edge.arrays import Array
 from edge.errors import OrchardError

@@ -9,7 +9,7 @@ from sklearn.feature_selection import chi2
 from sklearn.preprocessing import minmax_scale
 
 from calibration.forest.sampling import balanced, sample_pixels
-from calibration.labels import TrainingPhoto
+from calibration.labels.photos import TrainingPhoto
 from edge.arrays import Array
 from edge.errors import OrchardError
 from edge.vision.forest.colour import CHANNELS, colour_channels

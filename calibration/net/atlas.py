@@ -10,7 +10,8 @@ import numpy as np
 from scipy.ndimage import center_of_mass
 from scipy.spatial.distance import cdist
 
-from calibration.labels import LabelledFolder, LabelledPhoto
+from calibration.labels.folder import LabelledFolder
+from calibration.labels.photos import LabelledPhoto
 from edge.arrays import Array, Image
 from edge.rig.view import View
 from edge.simulator.scene import LEAD_IN_M, rendered_row

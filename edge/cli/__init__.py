@@ -1,12 +1,12 @@
-"""The `orchard` command. A subcommand's module is imported only when it runs, so that help is instant."""
+"""The `orchard` command."""
 
 import os
 import warnings
-from importlib import import_module
 from typing import Any
 
 import click
 
+from edge.cli.groups import LazyGroup
 from edge.errors import OrchardError
 
 _COMMANDS = {
@@ -14,7 +14,7 @@ _COMMANDS = {
     "segment": ("edge.cli.segment", "Turn photos and videos into masks and a fruit list."),
     "init": ("edge.cli.init", "Write a commented rig file."),
     "run": ("edge.cli.run", "Run the robot's loop."),
-    "calibrate": ("calibration.cli.calibrate", "Make a model from your own photos."),
+    "calibrate": ("calibration.cli.calibrate", "Set up the rig and teach a model, from a phone or here."),
     "evaluate": ("calibration.cli.evaluate", "Score a model against labelled photos."),
     "leaf": ("edge.cli.leaf", "Learn and identify the species of single leaves."),
     "status": ("edge.cli.status", "Show, disarm or reload the running loop."),
@@ -26,19 +26,8 @@ _COMMANDS = {
 }
 
 
-class _Orchard(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = getattr(import_module(_COMMANDS[cmd_name][0]), cmd_name)
-        return command
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+class _Orchard(LazyGroup):
+    table = _COMMANDS
 
     def invoke(self, ctx: click.Context) -> Any:
         """A user's mistake becomes one line."""

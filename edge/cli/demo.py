@@ -84,7 +84,8 @@ def _rendered_scene(rig: Rig, length_m: float, seed: int, fit_one: bool) -> tupl
 
 
 def _photo_scene(rig: Rig, folder: Path, fit_one: bool) -> tuple[Scene, Model | None]:
-    from calibration.labels import LabelledFolder, TrainingPhoto
+    from calibration.labels.folder import LabelledFolder
+    from calibration.labels.photos import TrainingPhoto
     from calibration.stand_in import photo_forest
 
     photos, counts = [], []

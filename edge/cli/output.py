@@ -21,6 +21,9 @@ FILE = click.Path(path_type=Path, dir_okay=False)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
 model_option = click.option("--model", default="apple", help="A bundled model's name, or an .onnx file.")
+class_option = click.option(
+    "--class", "classes", multiple=True, metavar="NAME=CLASS", help="Map a class of your labels, as in pomme=fruit."
+)
 
 
 def say(message: str) -> None:

@@ -9,7 +9,7 @@ import edge
 from benchmarks.strokes import strokes
 from calibration.forest.selection import judge, select_features
 from calibration.forest.validation import HeldOut, folds_of
-from calibration.labels import TrainingPhoto
+from calibration.labels.photos import TrainingPhoto
 from tests.support.pictures import iou, write_labelled, write_turned
 
 

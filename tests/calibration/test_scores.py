@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from calibration.labels import LabelledFolder
+from calibration.labels.folder import LabelledFolder
 from calibration.scores import Scorecard
 from edge import OrchardError
 from tests.support.needs import real_photos

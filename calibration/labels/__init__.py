@@ -1,0 +1,1 @@
+"""Photos with their labels, in the forms that people bring them."""

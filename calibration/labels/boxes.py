@@ -1,0 +1,33 @@
+"""Fruit boxes from boxes.csv."""
+
+import csv
+import math
+from collections import defaultdict
+from pathlib import Path
+
+from calibration.labels.names import stem_of
+from edge.errors import OrchardError
+
+_CORNERS = ("x0", "y0", "x1", "y1")
+
+
+def read_boxes(path: Path) -> dict[str, list[list[float]]]:
+    boxes = defaultdict(list)
+    with path.open(newline="", encoding="utf-8-sig", errors="surrogateescape") as file:
+        rows = csv.DictReader(file, skipinitialspace=True)
+        try:
+            rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
+            if not {"image", *_CORNERS} <= set(rows.fieldnames):
+                raise KeyError(rows.fieldnames)
+            for row in rows:
+                if any(row.values()):
+                    x0, y0, x1, y1 = box = [float(row[corner]) for corner in _CORNERS]
+                    if not (-math.inf < x0 <= x1 < math.inf and -math.inf < y0 <= y1 < math.inf):
+                        raise ValueError(box)
+                    boxes[stem_of(row["image"].strip())].append(box)
+        except (KeyError, TypeError, ValueError, csv.Error) as error:
+            raise OrchardError(
+                f"{path}, line {rows.line_num}: expected a box under the header image,x0,y0,x1,y1; "
+                "save it as UTF-8 with commas"
+            ) from error
+    return dict(boxes)

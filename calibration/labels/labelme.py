@@ -1,0 +1,75 @@
+"""LabelMe's JSON, one file for each photo."""
+
+import io
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image as Pillow
+from pycocotools import mask as runs
+from pydantic import Base64Bytes, BaseModel, Field, FiniteFloat
+
+from calibration.labels.drawing import Drawing, Shape, rectangle
+from calibration.labels.names import ClassNames
+from edge.arrays import Array
+from edge.cameras.photos import MAX_PIXELS
+from edge.errors import OrchardError
+
+_WITHOUT_AREA = ("point", "points", "line", "linestrip")
+_TURN = np.linspace(0, 2 * np.pi, 96, endpoint=False)
+
+
+class _Shape(BaseModel):
+    label: str
+    points: list[tuple[FiniteFloat, FiniteFloat]] = Field(min_length=1)
+    shape_type: str | None = None
+    group_id: int | None = None
+    mask: Base64Bytes | None = None
+
+
+class _File(BaseModel):
+    shapes: list[_Shape]
+    width: int = Field(alias="imageWidth", gt=0)
+    height: int = Field(alias="imageHeight", gt=0)
+
+
+def labelme_drawing(path: Path, fields: Any, names: ClassNames) -> Drawing:
+    """Shapes of one label and group are pieces of one thing."""
+    file, shapes = _File.model_validate(fields), []
+    groups: dict[tuple[str, int], list[Array]] = defaultdict(list)
+    for shape in file.shapes:
+        if shape.shape_type in _WITHOUT_AREA:
+            continue
+        class_id = names.class_of(shape.label)
+        if shape.mask:
+            shapes.append(Shape(class_id, pixels=_pasted(shape.mask, shape.points[0], file)))
+            continue
+        pieces = [] if shape.group_id is None else groups[shape.label, shape.group_id]
+        if not pieces:
+            shapes.append(Shape(class_id, pieces))
+        pieces.append(_outline(shape))
+    return Drawing(path, (file.width, file.height), shapes)
+
+
+def _outline(shape: _Shape) -> Array:
+    points = np.array(shape.points)
+    if len(points) == 2 and shape.shape_type == "rectangle":
+        return rectangle(*points.ravel())
+    if len(points) == 2 and shape.shape_type == "circle":
+        radius = np.hypot(*(points[1] - points[0]))
+        return np.asarray(points[0] + radius * np.column_stack([np.cos(_TURN), np.sin(_TURN)]))
+    if len(points) < 3:
+        raise OrchardError(f"a shape of {shape.label!r} has too few points; remove it in LabelMe")
+    return points
+
+
+def _pasted(patch: bytes, corner: tuple[float, float], file: _File) -> Any:
+    if file.width * file.height > MAX_PIXELS:
+        raise OrchardError("its photo is over the limit of pixels; scale both down")
+    whole = Pillow.new("L", (file.width, file.height))
+    try:
+        whole.paste(Pillow.open(io.BytesIO(patch), formats=["PNG"]).convert("L"), (int(corner[0]), int(corner[1])))
+    except (OSError, OverflowError, Pillow.DecompressionBombError) as error:
+        raise OrchardError("one of its masks is broken; save it again in LabelMe") from error
+    return runs.encode(np.asfortranarray(np.asarray(whole) > 0, np.uint8))

@@ -1,0 +1,1 @@
+MODEL_LABELLED = "model-labelled"

@@ -1,0 +1,177 @@
+"""One picture of two apples and a leaf, labelled in every form."""
+
+import base64
+import json
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from PIL import Image
+from pycocotools import mask as runs
+
+from calibration.labels.coco import coco_drawings
+from calibration.labels.folder import LabelledFolder
+from calibration.labels.names import ClassNames
+from edge import OrchardError
+from tests.support.pictures import write_turned
+
+WIDTH, HEIGHT = 80, 60
+THINGS = [("Leaves", 2, (0, 40, 80, 60)), ("APPLE", 1, (8, 6, 24, 18)), ("green_apples", 1, (40, 30, 60, 45))]
+TRUTH = np.zeros((HEIGHT, WIDTH), np.uint8)
+for _, class_id, (x0, y0, x1, y1) in THINGS:
+    TRUTH[y0:y1, x0:x1] = class_id
+BOXES = [list(box) for _, class_id, box in THINGS if class_id == 1]
+
+
+def corners(x0, y0, x1, y1):
+    return [[x0, y0], [x1, y0], [x1, y1], [x0, y1]]
+
+
+def labelme(shapes=None, **changes):
+    shapes = shapes or [{"label": name, "points": corners(*box), "shape_type": "polygon"} for name, _, box in THINGS]
+    return json.dumps({"shapes": shapes, "imageWidth": WIDTH, "imageHeight": HEIGHT, "imageData": None} | changes)
+
+
+def coco(area=lambda box: [np.ravel(corners(*box)).tolist()], name="Été 1.JPG", width=WIDTH):
+    return json.dumps(
+        {
+            "images": [{"id": 7, "file_name": name, "width": width, "height": HEIGHT}],
+            "categories": [{"id": n, "name": thing[0]} for n, thing in enumerate([*THINGS, ("never used",)])],
+            "annotations": [
+                {"image_id": 7, "category_id": n, "segmentation": area(b), "bbox": [*b[:2], b[2] - b[0], b[3] - b[1]]}
+                for n, (_, _, b) in enumerate(THINGS)
+            ],
+        }
+    )
+
+
+def packed(box):
+    pixels = np.zeros((HEIGHT, WIDTH), np.uint8, order="F")
+    pixels[box[1] : box[3], box[0] : box[2]] = 1
+    return {"size": [HEIGHT, WIDTH], "counts": runs.encode(pixels)["counts"].decode()}
+
+
+def yolo(size=(WIDTH, HEIGHT)):
+    rows = [[n, *np.ravel(np.divide(corners(*box), size))] for n, (_, _, box) in enumerate(THINGS)]
+    return "".join(" ".join(map(str, row)) + "\n" for row in rows)
+
+
+NAMES = [name for name, _, _ in THINGS]
+LAYOUTS = {
+    "labelme beside": {"Été 1.JPG": None, "été 1.json": labelme()},
+    "labelme in images": {"images/Été 1.JPG": None, "images/Été 1.JSON": labelme(), "images/._x.json": "\0"},
+    "coco": {"images/Été 1.JPG": None, "annotations/instances.json": coco()},
+    "coco beside, from windows": {"Été 1.JPG": None, "_annotations.coco.json": coco(name="C:\\set\\Été 1.JPG")},
+    "coco runs": {"images/train/Été 1.JPG": None, "coco.json": coco(packed)},
+    "yolo": {"images/a/Été 1.JPG": None, "labels/a/Été 1.txt": yolo(), "data.yaml": f"names: {NAMES}"},
+    "yolo split": {
+        "images/Été 1.JPG": None,
+        "labels/Été 1.txt": yolo(),
+        "../x.yml": f"names: {dict(enumerate(NAMES))}",
+    },
+    "yolo beside": {"Été 1.JPG": None, "Été 1.txt": yolo(), "classes.txt": "\n".join(NAMES)},
+}
+
+
+@pytest.fixture
+def read(tmp_path, rendered):
+    def write_and_read(files, *classes, save=str):
+        for name, content in files.items():
+            (path := tmp_path / "set" / name).parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                write_turned(path, cv2.resize(rendered[0][0], (WIDTH, HEIGHT)), 6)
+            elif isinstance(content, str):
+                path.write_bytes(save(content).encode())
+            else:
+                content.save(path)
+        return next(iter(LabelledFolder(tmp_path / "set", classes=classes)))
+
+    return write_and_read
+
+
+@pytest.mark.parametrize("save", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["plain", "windows"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_format_gives_the_same_mask_and_boxes(read, layout, save):
+    photo = read(LAYOUTS[layout], save=save)
+    assert (photo.mask == TRUTH).all() and photo.boxes.tolist() == BOXES
+
+
+def test_labelmes_other_shapes(read):
+    patch = base64.b64encode(cv2.imencode(".png", np.full((4, 5), 255, np.uint8))[1]).decode()
+    shapes = [
+        {"label": "apple", "points": [[20, 20], [30, 20]], "shape_type": "circle"},
+        {"label": "trunk", "points": [[50, 10], [40, 0]], "shape_type": "rectangle"},
+        {"label": "__ignore__", "points": [[70, 50], [74, 53]], "shape_type": "mask", "mask": patch},
+        {"label": "anything", "points": [[1, 1]], "shape_type": "point"},
+        *({"label": "apple", "points": corners(x, 40, x + 5, 45), "group_id": 1} for x in (5, 15)),
+    ]
+    photo = read({"a.jpg": None, "a.json": labelme(shapes)})
+    assert [(photo.mask == value).sum() for value in (1, 3, 255)] == [pytest.approx(314 + 50, abs=8), 100, 20]
+    assert photo.boxes.tolist() == [[10, 10, 30, 30], [5, 40, 20, 45]]
+
+
+def test_boxes_alone_are_no_mask(read):
+    photo = read({"a.jpg": None, "c.json": coco(lambda box: [], "a.jpg")})
+    assert photo.mask is None and photo.boxes.tolist() == BOXES
+
+
+def with_palette(indices, colours):
+    picture = Image.fromarray(indices.astype(np.uint8))
+    picture.putpalette(np.ravel(colours).tolist())
+    return picture
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"masks/a.png": with_palette(TRUTH, [(0, 0, 0), (128, 0, 0), (0, 128, 0)])}, TRUTH),
+        ({"masks/a.png": with_palette(2 - TRUTH, [(2, 2, 2), (1, 1, 1), (0, 0, 0)])}, TRUTH),
+        ({"masks/a.png": with_palette(TRUTH != 1, [(255, 255, 255), (0, 0, 0)])}, TRUTH == 1),
+        ({"masks/a.png": Image.fromarray(TRUTH == 1)}, TRUTH == 1),
+        ({"masks/a.png": Image.fromarray(np.uint8(TRUTH == 1) * 255).convert("RGB")}, TRUTH == 1),
+        ({"masks/a.png": Image.fromarray(TRUTH.astype(np.uint16))}, TRUTH),
+        ({"masks/a.png": Image.fromarray(TRUTH * 2 % 3), "class_names.txt": "_background_\nleaf\nTomato"}, TRUTH),
+    ],
+)
+def test_masks_as_editors_save_them(read, files, expected):
+    assert (read({"images/a.jpg": None} | files).mask == expected).all()
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"a.json": labelme().replace("APPLE", "apple tree")}, "a.json.*'apple tree' is unknown.*--class 'apple tree="),
+        ({"a.json": labelme(imageWidth=HEIGHT, imageHeight=WIDTH)}, "a.json labels a.jpg as 60×80, but upright"),
+        ({"c.json": coco(name="a.jpg", width=160)}, "c.json labels a.jpg as 160×60"),
+        ({"c.json": coco(lambda box: {"size": [60, 80], "counts": [5, 5]}, "a.jpg")}, "is not 80×60"),
+        ({"c.json": coco(name="b.jpg")}, "no labels for its photos"),
+        ({"a.json": labelme()[:50]}, "a.json.*not valid JSON"),
+        ({"a.json": labelme([{"label": "apple"}])}, "a.json: shapes.1.points"),
+        ({"a.txt": yolo()}, "class 0 has no name.*--class 0=fruit"),
+        ({"a.txt": yolo((1, 1)), "classes.txt": "apple\n" * 3}, "a.txt has a shape that lies outside a.jpg"),
+        ({"a.txt": "0 0,5 0,5 0,1 0,1"}, "a.txt.*not a class number and pairs"),
+        ({"masks/a.png": Image.fromarray(TRUTH * 100)}, "value 100.*--class 100=fruit"),
+    ],
+)
+def test_labels_that_do_not_fit_are_named(read, files, words):
+    with pytest.raises(OrchardError, match=words):
+        read({"a.jpg": None} | files)
+
+
+def test_an_unknown_class_can_be_mapped(read):
+    assert (read({"a.jpg": None, "a.json": labelme().replace("APPLE", "Pomme")}, "pomme=Fruit").mask == TRUTH).all()
+
+
+@given(arrays(bool, st.tuples(st.integers(1, 70), st.integers(1, 70))))
+def test_packed_runs_unpack_as_pycocotools_packs_them(pixels):
+    height, width = pixels.shape
+    counts = runs.encode(np.asfortranarray(pixels, np.uint8))["counts"].decode()
+    fields = {
+        "images": [{"id": 1, "file_name": "a", "width": width, "height": height}],
+        "categories": [{"id": 1, "name": "fruit"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "segmentation": {"size": pixels.shape, "counts": counts}}],
+    }
+    assert (coco_drawings("c", fields, ClassNames())["a"].labels("a", (width, height))[0] == pixels).all()
