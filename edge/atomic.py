@@ -22,6 +22,9 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, content: bytes, *, durable: bool = False) -> None:
+def write_atomically(path: Path, content: bytes, *, durable: bool = False, mode: int | None = None) -> None:
     with replacing(path, durable=durable) as draft:
+        if mode is not None:  # before there is anything to read
+            draft.touch(0o600)
+            draft.chmod(mode)
         draft.write_bytes(content)

@@ -61,6 +61,7 @@ class Link:
         self.session = dialect if isinstance(dialect, Session) else None
         self.counts = LinkCounts()
         self._changed = threading.Condition()
+        self._is_closed = False
         self._unwritten = b""
         self._line_free_ns = 0
         self._last_offer_ns: int | None = None
@@ -73,7 +74,7 @@ class Link:
 
     def service(self) -> None:
         with self._changed:
-            if self.port.reopen(self.clock()):
+            if not self._is_closed and self.port.reopen(self.clock()):
                 self._unwritten, self._line_free_ns = b"", 0
                 self.dialect.restart()
             if data := self.port.read():
@@ -102,7 +103,10 @@ class Link:
             thread.join(1)
             self._write(self.dialect.farewell())
             time.sleep(min(self._backlog_ns() / 1e9, self.dialect.longest_result_ns / 1e9) + 0.02)
-            self.port.close()
+            with self._changed:
+                self._is_closed = True
+                self.port.close()
+                self.dialect.restart()
 
     def travel_at(self, host_ns: int) -> Travel | None:
         with self._changed:

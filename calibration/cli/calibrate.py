@@ -6,15 +6,15 @@ _COMMANDS = {
     "page": ("calibration.cli.page", "Serve the field page. This is what `orchard calibrate` alone does."),
     "sticker": ("calibration.cli.page", "Write the page's QR codes, to print."),
     "fit": ("calibration.cli.fit", "Make a model from your own photos."),
-    "machine": ("calibration.cli.steps", "Step 1: the camera, its mounting, the port and the mode."),
-    "focus": ("calibration.cli.steps", "Step 2: sharpness and exposure."),
-    "grey-card": ("calibration.cli.steps", "Step 3: white balance."),
+    "machine": ("calibration.cli.steps", "Set the camera, its mounting, the port and the mode."),
+    "focus": ("calibration.cli.steps", "Set sharpness and exposure."),
+    "grey-card": ("calibration.cli.steps", "Set white balance."),
     "board": ("calibration.cli.steps", "Write the checkerboard for the next two, to print."),
-    "lens": ("calibration.cli.steps", "Step 4: field of view and distortion."),
-    "scale": ("calibration.cli.steps", "Step 5: scale and distance to the row."),
-    "bands": ("calibration.cli.steps", "Step 6: the heights that the nozzles wet."),
-    "encoder": ("calibration.cli.steps", "Step 7: encoder ticks a metre."),
-    "timing": ("calibration.cli.steps", "Step 8: lags and offsets, from where the spray landed."),
+    "lens": ("calibration.cli.steps", "Set field of view and distortion."),
+    "scale": ("calibration.cli.steps", "Set scale and distance to the row."),
+    "bands": ("calibration.cli.steps", "Set the heights that the nozzles wet."),
+    "encoder": ("calibration.cli.steps", "Set encoder ticks a metre."),
+    "timing": ("calibration.cli.steps", "Set lags and offsets, from where the spray landed."),
 }
 
 

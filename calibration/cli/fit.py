@@ -6,7 +6,8 @@ import click
 from tqdm import tqdm
 
 import edge
-from calibration.forest.context_recipe import BACKBONE_CREDIT, ContextRecipe
+from calibration.forest.backbone import BACKBONE_CREDIT
+from calibration.forest.context_recipe import ContextRecipe
 from calibration.forest.fit import MAX_PHOTOS, training_photos
 from calibration.forest.fit import calibrate as calibrate_forest
 from calibration.forest.pixel_recipe import PixelRecipe

@@ -10,7 +10,6 @@ import signal
 import struct
 import sys
 import threading
-from collections.abc import Callable
 from typing import BinaryIO
 
 import cv2
@@ -21,16 +20,20 @@ from edge.errors import OrchardError
 
 HEADER = struct.Struct("<qIII")
 """The stamp on the monotonic clock, width, height, and the bytes that follow. Width 0 means an error's text."""
-_DRIVERS = {
-    r"/dev/.+": drivers.usb_frames,
-    r"rtsps?://.+": drivers.network_frames,
-    r"picamera2(:\d+)?": drivers.pi_frames,
-    r"(?s)jetson(:\d+)?|gst:.+": drivers.gstreamer_frames,
+_KINDS = {
+    "usb": (r"/dev/.+|\d+", drivers.usb_frames),
+    "network": (r"rtsps?://.+", drivers.network_frames),
+    "picamera2": (r"picamera2(:\d+)?", drivers.pi_frames),
+    "jetson": (r"jetson(:\d+)?", drivers.gstreamer_frames),
+    "pipeline": (r"(?s)gst:.+", drivers.gstreamer_frames),
 }
 
 
-def driver_for(source: str) -> Callable[[drivers.Settings], drivers.Stamped] | None:
-    return next((driver for pattern, driver in _DRIVERS.items() if re.fullmatch(pattern, source)), None)
+def kind_of(source: str) -> str | None:
+    """Of camera. None for files."""
+    if os.path.isfile(source) or os.path.isdir(source):  # noqa: PTH112, PTH113 (Path raises on a long pipeline)
+        return None
+    return next((kind for kind, (pattern, _) in _KINDS.items() if re.fullmatch(pattern, source)), None)
 
 
 def send_frames(frames: drivers.Stamped, out: BinaryIO) -> None:
@@ -56,8 +59,7 @@ def main() -> None:
     os.dup2(2, 1)  # whatever a driver prints stays out of the frames
     cv2.setNumThreads(1)
     settings = json.loads(sys.stdin.readline())  # not an argument, where any user could read a password
-    driver = driver_for(settings["source"])
-    assert driver
+    _, driver = _KINDS[str(kind_of(settings["source"]))]
     threading.Thread(target=_die_with_parent, daemon=True).start()
     send_frames(driver(settings), out)
 

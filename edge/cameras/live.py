@@ -45,6 +45,7 @@ class LiveCamera:
     def frames(self) -> Generator[Frame | CameraFault, None, None]:
         """Never waits long: while there is no frame it yields the reason, again and again."""
         self._stop.clear()
+        self._newest, self._count, self._problem = None, 0, "is starting"
         thread = threading.Thread(target=self._supervise, name="camera", daemon=True)
         thread.start()
         try:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
@@ -23,14 +24,17 @@ pi_heif.register_heif_opener()
 
 
 @contextmanager
-def open_upright(path: Path, least_pixels: int | None = None) -> Iterator[tuple[Pillow.Image, tuple[int, int]]]:
+def open_upright(
+    file: Path | IO[bytes], least_pixels: int | None = None, name: str | None = None
+) -> Iterator[tuple[Pillow.Image, tuple[int, int]]]:
     """The picture as a viewer shows it, and its full size. Any failure becomes one error that names the file.
 
     With `least_pixels`, a large JPEG is decoded at a fraction of its size, which is several times quicker.
     """
+    path = name or file
     too_large = f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
     try:
-        with Pillow.open(path, formats=_FORMATS) as picture:
+        with Pillow.open(file, formats=_FORMATS) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise OrchardError(too_large)
             width, height = picture.size
@@ -52,11 +56,13 @@ def read_photo(path: Path) -> Image:
     return read_reduced(path, None)[0]
 
 
-def read_reduced(path: Path, least_pixels: int | None) -> tuple[Image, tuple[int, int]]:
+def read_reduced(
+    file: Path | IO[bytes], least_pixels: int | None, name: str | None = None
+) -> tuple[Image, tuple[int, int]]:
     """The photo, perhaps at a smaller size but with that many pixels or more, and its full upright size."""
-    with open_upright(path, least_pixels) as (picture, size):
+    with open_upright(file, least_pixels, name) as (picture, size):
         if picture.mode != "P" and Pillow.getmodebase(picture.mode) == "L":
-            raise OrchardError(f"{path} is a grey photo; the models need colour")
+            raise OrchardError(f"{name or file} is a grey photo; the models need colour")
         rgb = np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
         return cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), size
 

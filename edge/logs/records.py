@@ -149,5 +149,5 @@ def image_fields(picture: Array, kind: str, frame: int, time_ns: int, quality: i
     }
 
 
-def image_from(fields: Fields) -> Array:
-    return np.asarray(cv2.imdecode(np.frombuffer(base64.b64decode(fields["data"]), np.uint8), cv2.IMREAD_UNCHANGED))
+def image_from(data: str) -> Array:
+    return np.asarray(cv2.imdecode(np.frombuffer(base64.b64decode(data), np.uint8), cv2.IMREAD_UNCHANGED))

@@ -46,7 +46,7 @@ def _sightings(run: Run, rig: Rig, model: Model | None) -> Iterator[tuple[Record
                 pass
             if picture is None or int(picture["frame_id"]) != sighting.frame:
                 continue
-            frame = Frame(sighting.frame, records.image_from(picture), sighting.exposed_at_ns)
+            frame = Frame(sighting.frame, records.image_from(picture["data"]), sighting.exposed_at_ns)
             sighting = perception.look(frame, sighting.travel, sighting.size)[0]
         yield record, sighting
 
@@ -92,7 +92,7 @@ def try_on_samples(run: Run, model: Model) -> dict[str, Any]:
     """Another model's masks against the logged ones."""
     agreement, coverage, fruit = [], [], 0
     for picture, mask in run.picture_pairs():
-        result, logged = model.segment(records.image_from(picture)), records.image_from(mask)
+        result, logged = model.segment(records.image_from(picture["data"])), records.image_from(mask["data"])
         agreement.append(np.mean(result.labels == logged))
         coverage.append(np.array([np.bincount(logged.ravel(), minlength=4) / logged.size, result.coverage]))
         fruit += len(result.fruit)

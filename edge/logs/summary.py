@@ -145,7 +145,8 @@ def _pictures(run: Run) -> list[tuple[str, str]]:
             kept, every = kept[::2], 2 * every
     chosen = [kept[at] for at in np.unique(np.linspace(0, len(kept) - 1, _PICTURES).astype(int))] if kept else []
     drawn = [
-        (picture["frame_id"], tinted(records.image_from(picture), records.image_from(mask))) for picture, mask in chosen
+        (picture["frame_id"], tinted(records.image_from(picture["data"]), records.image_from(mask["data"])))
+        for picture, mask in chosen
     ]
     return [(frame, base64.b64encode(cv2.imencode(".jpg", picture)[1].data).decode()) for frame, picture in drawn]
 

@@ -12,6 +12,9 @@ from typing import Any
 from edge.errors import OrchardError
 
 Answer = dict[str, Any]
+ARMED_REFUSAL = "the rig and model change only while disarmed; turn the arm switch off first"
+LOAN_S = 6.0
+"""A loop that has lent its camera and port takes them back after this long, unless it is asked again."""
 _PATIENCE_S = 1.0
 _MOST_CLIENTS = 16
 
@@ -50,6 +53,29 @@ def ask(rig_file: Path, request: str, patience_s: float = 10) -> Answer:
     if "error" in answer:
         raise OrchardError(answer["error"])
     return answer
+
+
+@contextlib.contextmanager
+def borrowing(rig_file: Path) -> Iterator[None]:
+    """Meanwhile a running loop leaves its camera and port to the caller. An armed one refuses."""
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.wait(LOAN_S / 6):
+            with contextlib.suppress(OrchardError):
+                ask(rig_file, "lend")
+
+    with contextlib.suppress(NotRunningError):
+        ask(rig_file, "lend")
+    thread = threading.Thread(target=renew, name="loan", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        with contextlib.suppress(OrchardError):
+            ask(rig_file, "resume")
 
 
 @contextlib.contextmanager

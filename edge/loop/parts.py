@@ -1,13 +1,12 @@
 """Opens the real camera, link and speed source that a rig names."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from edge.cameras.capture import driver_for
+from edge.cameras.capture import kind_of
 from edge.cameras.frame import Source
 from edge.cameras.live import LiveCamera
 from edge.cameras.recorded import Recording
@@ -24,10 +23,9 @@ _FIXED_SPEED_LIFETIME_NS = 300_000_000
 
 def open_source(rig: Rig, on_problem: Callable[[OrchardError], None]) -> Source:
     source = rig.camera.source
-    is_stored = os.path.isfile(source) or os.path.isdir(source)  # noqa: PTH112, PTH113 (Path raises on a long pipeline)
-    if "://" in source and not driver_for(source):
-        raise OrchardError("of network cameras only rtsp:// is read directly; put others in a gst: pipeline")
-    if is_stored or not (driver_for(source) or source.isdecimal()):
+    if not kind_of(source):
+        if "://" in source:
+            raise OrchardError("of network cameras only rtsp:// is read directly; put others in a gst: pipeline")
         return Recording(Path(source), on_problem, paced=rig.speed.source != "none")
     source = f"/dev/video{source}" if source.isdecimal() else source
     if source.startswith("/dev/") and not Path(source).exists():

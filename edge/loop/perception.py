@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from edge.arrays import Image
 from edge.cameras.frame import Frame
 from edge.errors import OrchardError
+from edge.rig.lens import corrected, upright_size
 from edge.rig.settings import Rig
 from edge.rig.view import View
 from edge.spray.canopy import CanopyScanner, Strip
@@ -20,7 +20,6 @@ from edge.vision.scaling import size_of, to_working_size
 from edge.vision.segmentation import Fruit, Segmentation
 from firmware_bridge.travel import Travel
 
-_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 _NEEDED_CLASS = {"canopy": FOLIAGE, "fruit": FRUIT}
 _MOST_FRUIT = 500
 
@@ -39,14 +38,6 @@ class Sighting:
     fruit: tuple[Fruit, ...] = ()
     shift: tuple[float, float] | None = None
     strip: Strip | None = None
-
-
-def upright(image: Image, rotation_deg: int) -> Image:
-    return cv2.rotate(image, _TURNS[rotation_deg]) if rotation_deg else image
-
-
-def upright_size(size: tuple[int, int], rotation_deg: int) -> tuple[int, int]:
-    return (size[1], size[0]) if rotation_deg in (90, 270) else size
 
 
 def check_model(rig: Rig, model: Model, live: bool) -> None:
@@ -87,10 +78,10 @@ class Perception:
     def look(
         self, frame: Frame, travel: Travel | None, logged_size: tuple[int, int] | None = None
     ) -> tuple[Sighting, Segmentation]:
-        """A frame from a log is already upright, and stands for one of `logged_size`."""
-        rotation_deg = 0 if logged_size else self._rig.camera.rotation_deg
-        width, height = size = logged_size or upright_size(size_of(frame.image), rotation_deg)
-        working = upright(to_working_size(frame.image, self._working_pixels), rotation_deg)
+        """A frame from a log is already corrected, and stands for one of `logged_size`."""
+        width, height = size = logged_size or upright_size(size_of(frame.image), self._rig.camera.rotation_deg)
+        working = to_working_size(frame.image, self._working_pixels)
+        working = working if logged_size else corrected(working, self._rig.camera)
         result = replace(self._stream.segment(working), size=size)
         travel = travel and Travel(travel.stretch, round(travel.odometer_m, 4), travel.speed_m_s)
         sighting = Sighting(

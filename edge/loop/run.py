@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import edge
+from edge.arrays import Image
 from edge.cameras.frame import Source
 from edge.cameras.settings import match_model
 from edge.errors import OrchardError
 from edge.logs import records
 from edge.logs.recorder import Recorder
-from edge.loop.control import Answer, serving
+from edge.loop.control import ARMED_REFUSAL, LOAN_S, Answer, serving
 from edge.loop.parts import open_link, open_source
 from edge.loop.perception import check_model
 from edge.loop.robot import Robot, Step
@@ -26,6 +27,7 @@ from edge.spray.nmea import NmeaDecoder
 from edge.vision.model import Model
 
 _WATCHDOG_PERIOD_S = 1.0
+_FRAME_PATIENCE_S, _PHOTO_PATIENCE_S = 0.2, 4.0
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,22 @@ class Service:
         self._next: _Setup | None = None
         self._robot: Robot | None = None
         self._newest: Step | None = None
-        self._watchdog_due = 0.0
+        self._stepped = threading.Condition()
+        self._watchdog_due = self._loan_ends = 0.0
+        self._loan, self._is_lent = threading.Condition(), False
 
     def run(self) -> dict[str, Any]:
         """Until a source of files ends or `stop` is set. Returns the summary since the last reload."""
         setup = self._prepare()
-        handlers = {"state": self._state, "frame": self._frame, "disarm": self._disarm, "reload": self._reload}
+        handlers = {
+            "state": self._state,
+            "frame": self._frame,
+            "photo": self._photo,
+            "disarm": self._disarm,
+            "reload": self._reload,
+            "lend": self._lend,
+            "resume": self._resume,
+        }
         with ExitStack() as stack:
             try:
                 stack.enter_context(serving(self._rig_file, handlers))
@@ -73,10 +85,21 @@ class Service:
                     "control", f"`orchard status` will not work: no socket beside the rig file ({error.strerror})"
                 )
             while True:
-                summary = self._drive(setup)
-                if self._next is None or self.stop.is_set():
+                summary, ended = self._drive(setup)
+                self._sit_out_loan()
+                if self.stop.is_set() or (ended and not self._next):
                     return summary
-                setup, self._next = self._next, None
+                setup, self._next = self._next or setup, None
+
+    def _sit_out_loan(self) -> None:
+        """The camera and the port are closed by now, so the valves are shut."""
+        with self._loan:
+            while time.monotonic() < self._loan_ends and not self.stop.is_set():
+                self._is_lent = True
+                self._loan.notify_all()
+                self._loan.wait(0.05)
+                self._feed_watchdog()
+            self._is_lent = False
 
     def _prepare(self) -> _Setup:
         """Everything that can be refused is refused here, before anything in use is given up."""
@@ -100,8 +123,9 @@ class Service:
             raise OrchardError(mismatch)
         return _Setup(rig, model, source, mismatch)
 
-    def _drive(self, setup: _Setup) -> dict[str, Any]:
-        rig, receiver = setup.rig, NmeaDecoder()
+    def _drive(self, setup: _Setup) -> tuple[dict[str, Any], bool]:
+        """The summary, and whether the source has ended."""
+        rig, receiver, ended = setup.rig, NmeaDecoder(), False
         recorder = Recorder(Path(rig.logs.folder), rig, setup.model)
         recorder.fix = lambda: receiver.fix
         with recorder, open_link(rig, self._armed, receiver) as link:
@@ -121,16 +145,25 @@ class Service:
             with closing(setup.source.frames()) as frames:
                 for frame in frames:
                     robot.handle(frame)
-                    if self.stop.is_set() or self._next:
+                    if self.stop.is_set() or self._next or time.monotonic() < self._loan_ends:
                         break
+                else:
+                    ended = True
             robot.finish()
+            self._newest = None
         if recorder.problem and "log" not in robot.faults:
             self._on_fault("log", recorder.problem)
-        return robot.summary() | {"logs": recorder.run and str(recorder.run), "records_lost": recorder.records_lost}
+        logged = {"logs": recorder.run and str(recorder.run), "records_lost": recorder.records_lost}
+        return robot.summary() | logged, ended
 
     def _watch(self, step: Step) -> None:
-        self._newest = step
-        if (now := time.monotonic()) >= self._watchdog_due:  # only a finished frame is progress
+        self._feed_watchdog()  # only a finished frame is progress
+        with self._stepped:
+            self._newest = step
+            self._stepped.notify_all()
+
+    def _feed_watchdog(self) -> None:
+        if (now := time.monotonic()) >= self._watchdog_due:
             self._watchdog_due = now + _WATCHDOG_PERIOD_S
             _tell_systemd("WATCHDOG=1")
 
@@ -146,34 +179,65 @@ class Service:
             "mode": robot.rig.mode,
             "model": robot.rig.model,
             "armed": robot.is_armed,
+            "lent": self._is_lent,
             "dry_run": not self._armed,
             "speed_m_s": status.speed_mm_s / 1000 if status else None,
             "spraying": [bool(status and status.spraying >> nozzle & 1) for nozzle in range(len(robot.rig.nozzle))],
             "odometer_m": status.odometer_mm / 1000 if status else None,
             **robot.totals(),
-            "faults": list(robot.faults.values()),
+            "faults": [] if self._is_lent else list(robot.faults.values()),
         }
 
-    def _frame(self) -> Answer:
+    def _next_step(self, patience_s: float) -> Step:
+        """Waits for a frame to be finished, so that its pictures are encoded while the loop rests."""
+        with self._stepped:
+            self._stepped.wait(patience_s)
         if (step := self._newest) is None:
-            raise OrchardError("no frame has come yet; check the camera")
-        number, result = step.frame.number, step.segmentation
-        return {
-            "frame": number,
-            "age_s": round((time.monotonic_ns() - step.frame.exposed_at_ns) / 1e9, 3),
-            "size": result.size,
-            "picture": records.image_fields(result.working_frame, "jpeg", number, 0, 92)["data"],
-            "mask": records.image_fields(result.working_labels, "png", number, 0)["data"],
+            raise OrchardError("no frame has come yet; wait a moment, or check the camera")
+        return step
+
+    def _frame(self) -> Answer:
+        step = self._next_step(_FRAME_PATIENCE_S)
+        return _pictured(step, step.segmentation.working_frame, 85) | {
+            "size": step.segmentation.size,
+            "mask": records.image_fields(step.segmentation.working_labels, "png", step.frame.number, 0)["data"],
             "boxes": [target.box for target in step.decision.result.targets],
         }
 
+    def _photo(self) -> Answer:
+        step = self._next_step(_PHOTO_PATIENCE_S)
+        return _pictured(step, step.frame.image, 95)
+
     def _disarm(self) -> Answer:
-        if link := self._running().link:
-            link.disarm()
+        if self._robot and self._robot.link:
+            self._robot.link.disarm()
         return {"armed": False}
 
+    def _refuse_if_armed(self) -> None:
+        if self._robot and self._robot.is_armed:
+            raise OrchardError(ARMED_REFUSAL)
+
     def _reload(self) -> Answer:
-        if self._running().is_armed:
-            raise OrchardError("the rig and model change only while disarmed; turn the arm switch off first")
-        self._next = self._prepare()
-        return {"reloaded": True, "model": self._next.rig.model}
+        self._refuse_if_armed()
+        self._next = setup = self._prepare()
+        return {"reloaded": True, "model": setup.rig.model}
+
+    def _lend(self) -> Answer:
+        self._refuse_if_armed()
+        with self._loan:
+            self._loan_ends = time.monotonic() + LOAN_S
+            if not self._loan.wait_for(lambda: self._is_lent, LOAN_S):
+                raise OrchardError("the loop did not let go of the camera in time; try again")
+        return {"lent": True}
+
+    def _resume(self) -> Answer:
+        self._loan_ends = 0
+        return {"lent": False}
+
+
+def _pictured(step: Step, picture: Image, quality: int) -> Answer:
+    return {
+        "frame": step.frame.number,
+        "age_s": round((time.monotonic_ns() - step.frame.exposed_at_ns) / 1e9, 3),
+        "picture": records.image_fields(picture, "jpeg", step.frame.number, 0, quality)["data"],
+    }

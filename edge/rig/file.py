@@ -41,7 +41,11 @@ def read_document(path: Path) -> tomlkit.TOMLDocument:
 
 def read_rig(path: Path, overrides: Mapping[str, Any] | None = None) -> Rig:
     """`overrides` have dotted keys, such as "link.port". Those that are None are passed over."""
-    fields = read_document(path).unwrap()
+    return rig_in(read_document(path), path, overrides)
+
+
+def rig_in(document: tomlkit.TOMLDocument, path: Path, overrides: Mapping[str, Any] | None = None) -> Rig:
+    fields = document.unwrap()
     _anchor(fields, "model", path.parent)
     _anchor(fields.get("camera"), "source", path.parent)
     if isinstance(logs := fields.setdefault("logs", {}), dict) and isinstance(

@@ -28,6 +28,7 @@ class Camera(Section):
     side: Literal["left", "right"] = "right"
     rotation_deg: Literal[0, 90, 180, 270] = 0
     field_of_view_deg: Annotated[float, Field(ge=10, le=140)] = 67
+    distortion: Annotated[list[Annotated[float, Field(ge=-2, le=2)]], Field(min_length=2, max_length=2)] | None = None
     height_m: _Height = 1.2
     longest_exposure_s: Annotated[float, Field(ge=0.0001, le=0.2)] = 0.008
     lock_colour: bool = False

@@ -1,9 +1,9 @@
 """Between the pixels of an upright frame and metres at the row."""
 
-import math
 from dataclasses import dataclass
 
 from edge.errors import OrchardError
+from edge.rig.lens import focal_px, upright_size
 from edge.rig.settings import Nozzle, Rig
 
 _TRUSTED_SHARE = 0.25  # of the frame's width, each side of the centre column; beyond it parallax misleads
@@ -24,9 +24,8 @@ class View:
     def of(cls, rig: Rig, size: tuple[int, int]) -> "View":
         """For upright frames of this size, at whatever scale."""
         camera = rig.camera
-        across_px = size[1] if camera.rotation_deg in (90, 270) else size[0]
-        focal_px = across_px / 2 / math.tan(math.radians(camera.field_of_view_deg) / 2)
-        return cls(*size, focal_px, 1 if camera.side == "left" else -1, camera.height_m, rig.row.distance_m)
+        focal = focal_px(upright_size(size, camera.rotation_deg)[0], camera.field_of_view_deg)
+        return cls(*size, focal, 1 if camera.side == "left" else -1, camera.height_m, rig.row.distance_m)
 
     @property
     def pixel_m(self) -> float:

@@ -15,9 +15,10 @@ import numpy as np
 from edge.arrays import Image
 from edge.cameras.frame import Frame
 from edge.logs.recorder import Recorder
-from edge.loop.perception import camera_view, upright
+from edge.loop.perception import camera_view
 from edge.loop.robot import Robot, Step
 from edge.rig.file import rig_from
+from edge.rig.lens import upright
 from edge.rig.settings import Rig
 from edge.simulator.machine import STEP_NS, Machine
 from edge.simulator.scene import Scene

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from edge.arrays import Image
-from edge.loop.perception import upright
 from edge.loop.robot import Step
+from edge.rig.lens import upright
 from edge.rig.settings import Rig
 from edge.simulator.machine import Machine
 from edge.simulator.scene import LEAD_IN_M, Scene

@@ -1,0 +1,92 @@
+import logging
+import os
+import signal
+import socket
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import click
+import cv2
+import segno
+from threadpoolctl import threadpool_limits
+from waitress.server import create_server
+
+from calibration.page.access import page_link, page_token
+from calibration.page.sticker import sticker_page
+from edge.atomic import write_atomically
+from edge.cli.output import FILE, FOLDER, INSTALLED_RIG, say
+from edge.errors import OrchardError
+from edge.rig.file import TEMPLATE, read_rig
+
+_HERE = Path("rig.toml")
+_EVERYWHERE = ("0.0.0.0", "::")
+_NICENESS = 10
+
+_rig_argument = click.argument("rig_file", type=FILE, required=False)
+_port_option = click.option("--port", type=click.IntRange(0, 65535), default=8077)
+
+
+def _usual_rig() -> Path:
+    if not _HERE.exists():
+        if Path(INSTALLED_RIG).exists():
+            return Path(INSTALLED_RIG)
+        write_atomically(_HERE, TEMPLATE.read_bytes(), durable=True)
+        say(f"Wrote a new {_HERE}.")
+    return _HERE
+
+
+def _link(host: str, port: int, token: str) -> str:
+    return page_link(f"{socket.gethostname().partition('.')[0]}.local" if host in _EVERYWHERE else host, port, token)
+
+
+@click.command()
+@_rig_argument
+@click.option("--host", default="127.0.0.1", help="The address to listen on. A phone needs the robot's own.")
+@_port_option
+@click.option("--folder", type=FOLDER, help="For the photos and strokes.  [default: labelled, beside the rig file]")
+@click.option("--source", help="A camera, video or folder for when no loop runs, if not the rig's.")
+@click.option("--new-token", is_flag=True, help="Shut out every earlier link and sticker.")
+def page(rig_file: Path | None, host: str, port: int, folder: Path | None, source: str | None, new_token: bool) -> None:
+    """Serve the field page for RIG_FILE: by default rig.toml, or else the installed one, or else a new one."""
+    from calibration.page.app import MAX_UPLOAD_BYTES, THREADS, make_app  # the sticker needs no scikit-learn
+    from calibration.rig.viewfinder import Viewfinder
+
+    read_rig(rig_file := rig_file or _usual_rig())
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise OrchardError(
+            f"cannot listen on {host}:{port} ({error.strerror}); give another --host or --port"
+        ) from error
+    os.nice(_NICENESS)  # the loop comes first
+    cv2.setNumThreads(1)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    token = page_token(rig_file, new_token)
+    with listener, closing(Viewfinder(rig_file, source)) as viewfinder, threadpool_limits(1):
+        app = make_app(viewfinder, folder or rig_file.parent / "labelled", token)
+        server = create_server(
+            app, sockets=[listener], threads=THREADS, max_request_body_size=MAX_UPLOAD_BYTES + 10**6, ident=None
+        )
+        segno.make(link := _link(host, listener.getsockname()[1], token)).terminal(compact=True)
+        click.echo(link)
+        if listener.getsockname()[0] in ("127.0.0.1", "::1"):
+            say("Only this machine can open that. For a phone, add --host with the robot's address.")
+        server.run()
+
+
+@click.command()
+@_rig_argument
+@click.option("--host", required=True, help="The address at which the phone finds the robot.")
+@_port_option
+@click.option("--wifi", help="The hotspot's name. Its password is asked for.")
+@click.option("--out", type=FILE, default="sticker.html")
+def sticker(rig_file: Path | None, host: str, port: int, wifi: str | None, out: Path) -> None:
+    """Write a sheet with the QR codes of the Wi-Fi and the page."""
+    read_rig(rig_file := rig_file or _usual_rig())
+    network = None
+    if wifi:
+        network = wifi, click.prompt("Wi-Fi password", hide_input=True) if sys.stdin.isatty() else input()
+    write_atomically(out, sticker_page(_link(host, port, page_token(rig_file)), network).encode(), mode=0o640)
+    click.echo(f"Wrote {out}. Open it in a browser, and print it.")

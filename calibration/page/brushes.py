@@ -1,0 +1,48 @@
+"""What puts labels on a mask: a finger's stroke, or a model's guess."""
+
+from typing import Annotated, Literal
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+import edge
+from calibration.page.exchange import Message
+from calibration.teacher import sure_labels
+from edge.arrays import Array, Image
+from edge.vision.classes import CLASS_NAMES, FRUIT, OTHER, UNLABELLED
+from edge.vision.scaling import resize_labels, size_of
+
+_Share = Annotated[float, Field(ge=-1, le=2)]
+_DAB_RADIUS_PX, _DABS_A_CLASS = 2, 70
+_CLEARANCE_PX = {OTHER: 13, FRUIT: 7}
+
+
+class Stroke(Message):
+    """In shares of the photo's width and height."""
+
+    photo: str
+    brush: Literal[0, 1, 2, 3, 255]
+    radius: float = Field(gt=0, le=0.5)
+    points: list[tuple[_Share, _Share]] = Field(min_length=1, max_length=4000)
+
+    def draw(self, mask: Array) -> None:
+        points = np.rint(np.multiply([self.points[0], *self.points], size_of(mask)) - 0.5).astype(np.int32)
+        cv2.polylines(mask, [points], False, (self.brush,), max(1, round(2 * self.radius * mask.shape[1])))
+
+
+class Guess(Message):
+    photo: str
+    model: Literal["apple-open", "sai-lda"]
+    """Not apple, whose terms would pass to the user's own model."""
+
+    def draw(self, frame: Image, mask: Array) -> None:
+        """Dabs where the model is sure, since a filled picture would drown out the strokes that correct it."""
+        labels = sure_labels(frame) if self.model == "sai-lda" else edge.load(self.model).segment(frame).labels
+        dabs, random = np.full_like(labels, UNLABELLED), np.random.default_rng(0)
+        for class_id in range(len(CLASS_NAMES)):
+            clearance = np.ones((_CLEARANCE_PX.get(class_id, 7),) * 2, np.uint8)
+            places = np.argwhere(cv2.erode((labels == class_id).view(np.uint8), clearance))
+            for y, x in random.permutation(places)[: _DABS_A_CLASS * (1 + (class_id == OTHER))].tolist():
+                cv2.circle(dabs, (x, y), _DAB_RADIUS_PX, (class_id,), -1)
+        np.copyto(mask, resize_labels(dabs, size_of(mask)), where=mask == UNLABELLED)

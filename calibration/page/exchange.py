@@ -1,0 +1,57 @@
+"""What goes to and from the browser."""
+
+import base64
+import io
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from flask import Response, request
+from PIL import Image as Pillow
+from pydantic import BaseModel, ConfigDict
+
+from edge.arrays import Array, Image
+from edge.vision.overlay import CLASS_COLOURS
+from edge.vision.scaling import resize_frame, size_of
+
+_MOST_JSON_BYTES = 200_000
+BRUSH_COLOURS = np.array([(255, 255, 255), *CLASS_COLOURS[1:, ::-1]], np.uint8)
+"""Red, green and blue for each class."""
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+_Message = TypeVar("_Message", bound=Message)
+
+
+def received(kind: type[_Message]) -> _Message:
+    request.max_content_length = _MOST_JSON_BYTES
+    return kind.model_validate_json(request.get_data())
+
+
+def fitted_size(size: tuple[int, int], longest_px: int) -> tuple[int, int]:
+    scale = min(1, longest_px / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def jpeg(picture: Image, longest_px: int, quality: int = 85) -> bytes:
+    small = resize_frame(picture, fitted_size(size_of(picture), longest_px))
+    return cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
+
+
+def jpeg_response(picture: Image, longest_px: int) -> Response:
+    return Response(jpeg(picture, longest_px), mimetype="image/jpeg")
+
+
+def data_url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def layer_url(indices: Array, colours: Array, opacities: bytes) -> str:
+    """A see-through picture. Indices past the colours are clear."""
+    picture = Pillow.fromarray(np.minimum(indices, len(colours)).astype(np.uint8))
+    picture.putpalette([*colours.ravel().tolist(), 0, 0, 0])
+    picture.save(content := io.BytesIO(), "PNG", transparency=opacities + b"\0", compress_level=1)
+    return data_url(content.getvalue(), "png")

@@ -1,0 +1,41 @@
+// Talking to the robot.
+
+const token = new URLSearchParams(location.search).get("token");
+const PATIENCE_MS = 150_000;
+
+export class Unreachable extends Error {}
+
+export const address = (path, query = {}) => `api/${path}?${new URLSearchParams({ ...query, token })}`;
+
+async function exchange(path, options, patienceMs) {
+  let response;
+  try {
+    response = await fetch(`api/${path}`, {
+      ...options,
+      headers: { "X-Token": token },
+      signal: AbortSignal.timeout(patienceMs),
+    });
+  } catch {
+    throw new Unreachable("the robot does not answer; check the Wi-Fi");
+  }
+  const answer = await response.json().catch(() => ({ error: "the robot's answer was cut off; try again" }));
+  if (answer.error) throw new (response.status === 503 ? Unreachable : Error)(answer.error);
+  return answer;
+}
+
+export const get = (path, query = {}, patienceMs = PATIENCE_MS) =>
+  exchange(`${path}?${new URLSearchParams(query)}`, {}, patienceMs);
+
+export const post = (path, body = {}, patienceMs = PATIENCE_MS) =>
+  exchange(path, { method: "POST", body: body instanceof FormData ? body : JSON.stringify(body) }, patienceMs);
+
+export const pause = (ms) => new Promise((wake) => setTimeout(wake, ms));
+
+// One request at a time, and none while the page is out of sight.
+export async function poll(periodMs, task) {
+  for (;;) {
+    const rest = pause(periodMs);
+    if (!document.hidden) await task().catch(console.error);
+    await rest;
+  }
+}

@@ -1,0 +1,59 @@
+"""Encoder ticks a metre, from driving a measured distance."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from calibration.rig.saving import Finding
+from edge.errors import OrchardError
+from edge.loop.control import borrowing
+from edge.loop.parts import open_link
+from edge.rig.file import read_rig
+from edge.rig.settings import Speed
+from firmware_bridge.link import PATIENCE_S
+from firmware_bridge.packets import wrapped
+
+_A_TICK_A_MM = Speed(source="encoder", ticks_per_m=1000)
+_LEAST_M, _MOST_M = 5, 1000
+
+
+@contextmanager
+def counting_ticks(rig_file: Path) -> Iterator[Callable[[], int]]:
+    """Gives a way to read the ticks since the start. The controller is told of no nozzle, so none can open."""
+    rig = read_rig(rig_file)
+    if rig.link.port is None or rig.link.dialect != "binary":
+        raise OrchardError("the controller counts the ticks, and none is set; choose its port in the first step")
+    counter = rig.model_copy(update={"mode": "targets", "speed": _A_TICK_A_MM})
+    with borrowing(rig_file), open_link(counter, armed=False) as link:
+        assert link and link.session
+        session, deadline = link.session, time.monotonic() + PATIENCE_S
+        while (start := session.status) is None:
+            if time.monotonic() > deadline:
+                raise OrchardError(link.problem)
+            time.sleep(0.02)
+        handshakes = session.handshakes
+
+        def ticks() -> int:
+            if (status := session.status) is None or session.handshakes != handshakes:
+                raise OrchardError("the link to the controller broke on the way; check its cable, and start again")
+            return wrapped(status.odometer_mm - start.odometer_mm, 32)
+
+        yield ticks
+
+
+def check_distance(driven_m: float) -> None:
+    if not _LEAST_M <= driven_m <= _MOST_M:
+        raise OrchardError(f"{driven_m:g} m gives no good measure; drive from {_LEAST_M} to {_MOST_M} m, best 20")
+
+
+def encoder_finding(ticks: int, driven_m: float) -> Finding:
+    check_distance(driven_m)
+    if ticks < 0:
+        raise OrchardError("the encoder counted backward; drive forward, or swap its wires A and B")
+    per_m = round(ticks / driven_m, 1)
+    if not 50 <= per_m <= 5000:
+        raise OrchardError(
+            f"{ticks} ticks in {driven_m:g} m are not 50 to 5000 a metre; check the distance and the encoder's wires"
+        )
+    return Finding(f"{per_m:g} ticks a metre.", {"speed.source": "encoder", "speed.ticks_per_m": per_m})
