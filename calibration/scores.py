@@ -1,10 +1,12 @@
 """Accuracy figures, gathered photo by photo."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from edge.arrays import Array
-from edge.vision.classes import CLASS_NAMES, FOLIAGE, FRUIT, OTHER, TRUNK, UNLABELLED
+from edge.vision.classes import CLASS_NAMES, FOLIAGE, FRUIT, OTHER, PLANT_CLASSES, TRUNK, UNLABELLED
 
 _SMALL_BOX = 0.04  # of the photo's long side: a smaller box is neither a miss nor a false alarm
 _LEAST_FRUIT_FOR_AF = 0.01  # of the photo: the relative error of a few pixels means nothing
@@ -26,9 +28,9 @@ def iou(counts: Array, class_id: int) -> float:
     return _share(both, counts[class_id].sum() + counts[:, class_id].sum() - both)
 
 
-def mean_iou(counts: Array) -> float:
-    """Over the labelled classes besides "other"."""
-    scores = [iou(counts, class_id) for class_id in (FRUIT, FOLIAGE, TRUNK) if counts[class_id].any()]
+def mean_iou(counts: Array, classes: Sequence[int] = PLANT_CLASSES) -> float:
+    """Over those of the classes that are labelled."""
+    scores = [iou(counts, class_id) for class_id in classes if counts[class_id].any()]
     return _share(sum(scores), len(scores))
 
 

@@ -3,6 +3,7 @@ import shutil
 import tty
 from pathlib import Path
 
+import cv2
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
@@ -71,3 +72,14 @@ def canopy_model(view):
     from calibration.stand_in import rendered_forest
 
     return rendered_forest(view, seed=0)
+
+
+@pytest.fixture
+def field(tmp_path, rendered, monkeypatch):
+    from tests.support.field import Field
+
+    field = Field(tmp_path)
+    field.show(cv2.resize(rendered[0][0], (640, 480)))
+    for name, value in field.environment.items():
+        monkeypatch.setenv(name, value)
+    return field

@@ -104,7 +104,7 @@ def fit(
         "threshold": result.threshold,
         "held_out_iou": result.held_out_iou,
         "in_use": in_use_name,
-        **result.against(photos, in_use_labels, in_use_name),
+        **result.against(photos, in_use_name, in_use.classes, in_use_labels),
         "report": str(out.with_suffix(".report.html")),
     }
     if out.exists():
@@ -131,4 +131,4 @@ def _model_in_use(against: str | None, out: Path) -> tuple[str, Model]:
     if against is None and out.exists():
         with contextlib.suppress(OrchardError):  # a file that does not load is in use nowhere
             return f"the earlier {out.name}", edge.load(out)
-    return against or "apple", edge.load(against or "apple")
+    return Path(against or "apple").name, edge.load(against or "apple")

@@ -15,7 +15,7 @@ from calibration.scores import confusion
 from edge.arrays import Array
 from edge.errors import OrchardError
 from edge.vision.catalog import model_from
-from edge.vision.classes import CLASS_NAMES, OTHER, UNLABELLED
+from edge.vision.classes import CLASS_NAMES, OTHER, PLANT_CLASSES, UNLABELLED
 from edge.vision.exposure import exposure_fault
 from edge.vision.forest.votes import decide
 from edge.vision.model import Model
@@ -48,13 +48,22 @@ class Calibration:
     """Each photo, as labelled by a forest that never saw it."""
     held_out_iou: float | None
 
-    def against(self, photos: Sequence[TrainingPhoto], rival_labels: Sequence[Array], rival: str) -> dict[str, Any]:
-        if self.held_out is None or self.held_out_iou is None:
+    def against(
+        self, photos: Sequence[TrainingPhoto], rival: str, rival_classes: Sequence[int], rival_labels: Sequence[Array]
+    ) -> dict[str, Any]:
+        """On the classes that both know, or a few strokes of foliage would make any model beat one of fruit."""
+        if self.held_out is None:
             return {"better": None, "verdict": "One photo leaves none to test on. Label another to get a score."}
-        rival_iou = score_labels(self.held_out, photos, rival_labels)
-        better = self.held_out_iou > rival_iou + _CLEAR_GAIN
-        verdict = f"is better than {rival}." if better else f"is no better than {rival}. Keep that, or label more."
-        return {"in_use_iou": rival_iou, "better": better, "verdict": f"On these photos the new model {verdict}"}
+        shared = [class_id for class_id in self.model.classes if class_id in rival_classes] or self.model.classes
+        own_iou, rival_iou = (
+            score_labels(self.held_out, photos, labels, shared) for labels in (self.held_out_labels, rival_labels)
+        )
+        better, on = own_iou > rival_iou + _CLEAR_GAIN, " and ".join(CLASS_NAMES[class_id] for class_id in shared)
+        added = " and ".join(CLASS_NAMES[class_id] for class_id in self.model.classes if class_id not in shared)
+        verdict = f"On these photos the new model is {'' if better else 'no '}better than {rival} at {on}."
+        advice = f" It also finds {added}." if added else "" if better else " Keep that, or label more."
+        scores = {"compared_on": on, "new_iou": own_iou, "in_use_iou": rival_iou}
+        return scores | {"better": better, "verdict": verdict + advice}
 
 
 def training_photos(labelled: Iterable[LabelledPhoto]) -> list[TrainingPhoto]:
@@ -118,6 +127,8 @@ def calibrate(recipe: Recipe[_Fitted], photos: Sequence[TrainingPhoto], provenan
     return Calibration(content, model, threshold, held_out, labels, iou)
 
 
-def score_labels(held_out: HeldOut, photos: Sequence[TrainingPhoto], labels: Iterable[Array]) -> float:
+def score_labels(
+    held_out: HeldOut, photos: Sequence[TrainingPhoto], labels: Iterable[Array], classes: Sequence[int] = PLANT_CLASSES
+) -> float:
     counts = np.sum([confusion(photo.mask, found) for photo, found in zip(photos, labels, strict=True)], axis=0)
-    return round(held_out.score(counts), 3)
+    return round(held_out.score(counts, classes), 3)

@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 from calibration.scores import confusion, mean_iou
 from edge.arrays import Array
-from edge.vision.classes import CLASS_NAMES, FRUIT, OTHER, UNLABELLED
+from edge.vision.classes import CLASS_NAMES, FRUIT, OTHER, PLANT_CLASSES, UNLABELLED
 from edge.vision.forest.votes import ALL_VOTES, decide
 
 DEFAULT_THRESHOLD = 0.5
@@ -43,9 +43,9 @@ class HeldOut:
         labelled = np.array([np.count_nonzero(truth == class_id) for class_id in present])
         self._weights[present] = np.maximum(shares, labelled / truth.size) / labelled
 
-    def score(self, counts: Array) -> float:
+    def score(self, counts: Array, classes: Sequence[int] = PLANT_CLASSES) -> float:
         """Mean IoU of a confusion matrix over these photos' labelled pixels."""
-        return mean_iou(counts * self._weights[:, None])
+        return mean_iou(counts * self._weights[:, None], classes)
 
     def threshold(self) -> float:
         """Strokes lie where fruit is easy, and so ask for too high a threshold. They get only part of the say."""

@@ -10,12 +10,12 @@ import edge
 from calibration.page.exchange import Message
 from calibration.teacher import sure_labels
 from edge.arrays import Array, Image
-from edge.vision.classes import CLASS_NAMES, FRUIT, OTHER, UNLABELLED
+from edge.vision.classes import CLASS_NAMES, FRUIT, UNLABELLED
 from edge.vision.scaling import resize_labels, size_of
 
 _Share = Annotated[float, Field(ge=-1, le=2)]
-_DAB_RADIUS_PX, _DABS_A_CLASS = 2, 70
-_CLEARANCE_PX = {OTHER: 13, FRUIT: 7}
+_DAB_RADIUS_PX, _DABS_A_CLASS = 2, 90
+_CLEARANCE = np.ones((7, 7), np.uint8)
 
 
 class Stroke(Message):
@@ -36,13 +36,21 @@ class Guess(Message):
     model: Literal["apple-open", "sai-lda"]
     """Not apple, whose terms would pass to the user's own model."""
 
+    @property
+    def credit(self) -> str:
+        return " and ".join(sorted({self.model, "sai-lda"}))
+
     def draw(self, frame: Image, mask: Array) -> None:
         """Dabs where the model is sure, since a filled picture would drown out the strokes that correct it."""
-        labels = sure_labels(frame) if self.model == "sai-lda" else edge.load(self.model).segment(frame).labels
+        labels = sure_labels(frame)
+        if self.model != "sai-lda":  # it knows only fruit, and its "other" would contradict every stroke of foliage
+            labels[labels == FRUIT] = UNLABELLED
+            fruit = edge.load(self.model).segment(frame).labels
+            labels[cv2.dilate(fruit, np.ones((7, 7), np.uint8)) > 0] = UNLABELLED
+            labels[fruit > 0] = FRUIT
         dabs, random = np.full_like(labels, UNLABELLED), np.random.default_rng(0)
         for class_id in range(len(CLASS_NAMES)):
-            clearance = np.ones((_CLEARANCE_PX.get(class_id, 7),) * 2, np.uint8)
-            places = np.argwhere(cv2.erode((labels == class_id).view(np.uint8), clearance))
-            for y, x in random.permutation(places)[: _DABS_A_CLASS * (1 + (class_id == OTHER))].tolist():
+            places = np.argwhere(cv2.erode((labels == class_id).view(np.uint8), _CLEARANCE))
+            for y, x in random.permutation(places)[:_DABS_A_CLASS].tolist():
                 cv2.circle(dabs, (x, y), _DAB_RADIUS_PX, (class_id,), -1)
         np.copyto(mask, resize_labels(dabs, size_of(mask)), where=mask == UNLABELLED)

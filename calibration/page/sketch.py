@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from sklearn.metrics import pairwise_distances_argmin_min
 
 from calibration.forest.backbone import backbone, pixel_rows
 from calibration.forest.mixed_forest import MixedForest
@@ -11,18 +12,17 @@ from calibration.forest.sampling import sample_pixels
 from calibration.page.album import Album
 from edge.arrays import Array, Image
 from edge.errors import OrchardError
-from edge.vision.classes import CLASS_NAMES, UNLABELLED
+from edge.vision.classes import PLANT_CLASSES, UNLABELLED
 from edge.vision.forest.context_features import Maps, feature_maps
 from edge.vision.forest.context_forest import context_votes
 from edge.vision.forest.votes import ALL_VOTES, decide
 from edge.vision.model_file import start_session
 from edge.vision.scaling import WORKING_PIXELS, resize_labels, size_of, to_working_size
 
-_PLANT_CLASSES = tuple(range(1, len(CLASS_NAMES)))
 _LATEST_PHOTOS = 24
 _ROWS, _ROWS_A_PHOTO = 2400, 1200
 _SURE = 0.67
-_MOST_CANDIDATES = 40
+_MOST_CANDIDATES, _PROBES, _LEAST_DOUBT = 40, 200, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +42,12 @@ class Sketch:
 
     def guess(self, stem: str) -> tuple[Array, Array] | None:
         """Labels, and where it is unsure. None until two classes have been painted."""
-        revisions = [(revision, one) for one in self._album.names if (revision := self._album.revision(one))]
-        if (forest := self._forest(tuple(sorted(revisions)[-_LATEST_PHOTOS:]))) is None:
+        if (forest := self._current()) is None:
             return None
         seen = self.seen(stem)
-        votes = context_votes(seen.maps, seen.frame.shape, forest.mixtures, forest.wary_chances, _PLANT_CLASSES)
+        votes = context_votes(seen.maps, seen.frame.shape, forest.mixtures, forest.wary_chances, PLANT_CLASSES)
         best = np.maximum(votes.max(axis=0), ALL_VOTES - votes.sum(axis=0, dtype=np.int16))
-        return decide(votes, _PLANT_CLASSES, 0.5), best < _SURE * ALL_VOTES
+        return decide(votes, PLANT_CLASSES, 0.5), best < _SURE * ALL_VOTES
 
     def most_puzzling(self, besides: str) -> str | None:
         """Of the photos without strokes, or if there are none, of all."""
@@ -57,10 +56,21 @@ class Sketch:
         return max(others[:: len(others) // _MOST_CANDIDATES + 1], key=self._doubt, default=None)
 
     def _doubt(self, stem: str) -> float:
+        """A forest can be sure of what it has never seen, so the distance from all that was painted counts too."""
         try:
-            return float(guess[1].mean()) if (guess := self.guess(stem)) else 0
+            forest, guess, seen = self._current(), self.guess(stem), self.seen(stem)
         except OrchardError:  # a broken photo is named when it is opened
             return -1
+        if not (forest and guess):
+            return 0
+        at = np.random.default_rng(0).choice(guess[1].size, _PROBES)
+        probes, spread = forest.mixed(pixel_rows(seen.maps, seen.frame.shape, at, 1)), forest.rows.std(axis=0) + 1e-3
+        strangeness = pairwise_distances_argmin_min(probes / spread, forest.rows / spread)[1].mean()
+        return float(strangeness * (guess[1].mean() + _LEAST_DOUBT))
+
+    def _current(self) -> MixedForest | None:
+        revisions = [(revision, one) for one in self._album.names if (revision := self._album.revision(one))]
+        return self._forest(tuple(sorted(revisions)[-_LATEST_PHOTOS:]))
 
     def _see(self, stem: str) -> Seen:
         frame, size = self._album.photo(stem, 4 * WORKING_PIXELS)

@@ -25,7 +25,7 @@ from edge.vision.scaling import resize_labels
 
 _PATIENCE_S = 20
 _THUMBNAIL_PX = 160
-_HATCHING = np.array([(255, 235, 0), (0, 0, 0)], np.uint8)
+_YELLOW = np.array([(255, 235, 0)], np.uint8)
 
 
 class _Photo(Message):
@@ -42,8 +42,7 @@ def _overlay_url(labels: Array) -> str:
 
 def _unsure_url(unsure: Array) -> str:
     areas = cv2.morphologyEx(unsure.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))  # outlines always are
-    stripes = np.indices(unsure.shape).sum(axis=0) // 2 % 3
-    return layer_url(np.where(areas, stripes, 2), _HATCHING, bytes([230, 150]))
+    return layer_url(1 - areas, _YELLOW, b"\xff")
 
 
 def teach_routes(album: Album, viewfinder: Viewfinder) -> Blueprint:
@@ -122,7 +121,7 @@ def teach_routes(album: Album, viewfinder: Viewfinder) -> Blueprint:
         given = received(Guess)
         with holding(turn):
             seen = sketch.seen(given.photo)
-            album.paint(given.photo, seen.size, partial(given.draw, seen.frame), given.model)
+            album.paint(given.photo, seen.size, partial(given.draw, seen.frame), given.credit)
             return layers(given.photo)
 
     @routes.post("/undo")

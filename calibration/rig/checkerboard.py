@@ -23,7 +23,7 @@ _SEARCH_PIXELS = 1280 * 960
 _MOST_ERROR = 0.002  # of the picture's width
 _MOST_DOUBT = 0.01
 _LEAST_TILT_DEG, _MOST_ROW_TILT_DEG = 15, 35
-_LEAST_REACH = 0.65  # from the picture's centre towards its corner
+_LEAST_REACH = 0.55  # from the picture's centre towards its corner
 _STRAIGHT_ENOUGH = 0.004  # how far the picture's corner moves, as a share of its distance from the centre
 _PRINT_PX_A_MM = 10
 
@@ -76,13 +76,19 @@ def find_board(frame: Image, board: Board, camera: Camera) -> BoardView:
         )
     grey = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
     searched = to_working_size(grey, _SEARCH_PIXELS)  # enlarged too, for a board as far off as the row
-    flags = cv2.CALIB_CB_EXHAUSTIVE | cv2.CALIB_CB_ACCURACY | cv2.CALIB_CB_LARGER
+    flags = cv2.CALIB_CB_EXHAUSTIVE | cv2.CALIB_CB_LARGER
     found, corners = cv2.findChessboardCornersSB(searched, (board.across, board.down), flags=flags)
     if not found or len(corners) != board.across * board.down:
         raise OrchardError(
             f"no board of {board.across + 1}×{board.down + 1} squares is in the picture; "
             "hold it still and wholly in view, free of glare, or nearer"
         )
+    grid = corners.reshape(board.down, board.across, 2)
+    reach_px = max(2, round(0.45 * min(np.linalg.norm(np.diff(grid, axis=a), axis=2).min() for a in (0, 1))))
+    until = cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 0.001
+    corners = cv2.cornerSubPix(
+        cv2.GaussianBlur(searched, (0, 0), 1), corners, (min(reach_px, 20),) * 2, (-1, -1), until
+    )
     return BoardView(size, ((corners.reshape(-1, 2) + 0.5) * size / size_of(searched) - 0.5).astype(np.float32))
 
 

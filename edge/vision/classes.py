@@ -1,5 +1,6 @@
 """The class ids in every mask."""
 
 OTHER, FRUIT, FOLIAGE, TRUNK = range(4)
+PLANT_CLASSES = FRUIT, FOLIAGE, TRUNK
 UNLABELLED = 255
 CLASS_NAMES = ("other", "fruit", "foliage", "trunk")

@@ -78,7 +78,8 @@ def test_the_default_learns_from_strokes_and_needs_no_other_file(fit, rendered, 
     random = np.random.default_rng(0)
     done = fit(write_labelled(tmp_path / "set", [(frame, strokes(mask, 0.02, random)) for frame, mask in rendered[:4]]))
     model, (frame, truth) = edge.load(tmp_path / "m.onnx"), rendered[4]
-    assert json.loads(done.stdout)["better"] and "CC BY 4.0" in model.description.provenance["backbone"]
+    assert "than apple at fruit. It also finds foliage and trunk." in json.loads(done.stdout)["verdict"]
+    assert "CC BY 4.0" in model.description.provenance["backbone"]
     labels = model.segment(frame).labels
     assert iou(labels == 1, truth == 1) > 0.5 and iou(labels == 2, truth == 2) > 0.85
 

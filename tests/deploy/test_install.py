@@ -1,5 +1,6 @@
 """The installer, which is also the test of a built wheel outside the checkout."""
 
+import configparser
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import sys
 import pytest
 
 import edge
+from calibration.page.access import page_token
 from edge.loop.perception import check_model
 from edge.rig.file import read_rig
 from tests.support.needs import ROOT, need
@@ -29,9 +31,11 @@ def test_install_run_upgrade_and_uninstall(tmp_path, labelled, pty):
 
     def install(*options):
         environment = os.environ | {"DESTDIR": str(root), "PYTHON": os.path.realpath(sys.executable)}
-        subprocess.run([ROOT / "deploy" / "install.sh", *options], env=environment, check=True)
+        subprocess.run(
+            [ROOT / "deploy" / "install.sh", *options], env=environment, stdin=subprocess.DEVNULL, check=True
+        )
 
-    install()
+    install("--hotspot")
     rig, [site] = root / "var/lib/orchard/rig.toml", root.glob("opt/orchard/lib/*/site-packages")
     assert not (site / "models").exists() and not (site / "edge" / "bundled").is_symlink()
     compiled = set(root.glob("var/cache/orchard/**/*.nbc"))
@@ -39,6 +43,13 @@ def test_install_run_upgrade_and_uninstall(tmp_path, labelled, pty):
     subprocess.run([root / "usr/local/bin/orchard", "run", rig, *options], cwd="/", check=True)
     assert [bool(json.loads(line)["fruit"]) for line in drain(pty[0]).splitlines()] == [True] * 5
     assert compiled == set(root.glob("var/cache/orchard/**/*.nbc")) != set()
+
+    [hotspot] = root.glob("etc/NetworkManager/*/*")
+    (network := configparser.ConfigParser()).read(hotspot)
+    sticker, password = (rig.parent / "sticker.html").read_text(), network["wifi-security"]["psk"]
+    assert hotspot.stat().st_mode & 0o77 == 0 and len(password) == 16 and network["wifi"]["ssid"] in sticker
+    assert password in sticker and f"http://10.42.0.1:8077/?token={page_token(rig)}" in sticker
+    assert (site / "calibration/page/static/page.js").exists() and (site / "calibration/page/index.html").exists()
 
     for unit in root.glob("etc/systemd/system/*.service"):
         unit.write_text(unit.read_text().replace("=/opt/", f"={root}/opt/"))
@@ -48,7 +59,7 @@ def test_install_run_upgrade_and_uninstall(tmp_path, labelled, pty):
     rig.write_text("threads = 3\n")
     (site / "edge" / "errors.py").unlink()
     install()
-    assert (site / "edge" / "errors.py").exists()
+    assert (site / "edge" / "errors.py").exists() and (rig.parent / "sticker.html").read_text() == sticker
     install("--uninstall")
     left = {path.relative_to(root).parts[:3] for path in root.rglob("*") if path.is_file()}
     assert left == {("var", "lib", "orchard")} and rig.read_text() == "threads = 3\n"

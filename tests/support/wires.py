@@ -10,6 +10,8 @@ import tty
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from edge import OrchardError
+from edge.loop.control import ask
 from firmware_bridge.simulated.controller import Controller, Inputs
 
 ORCHARD = str(Path(sys.executable).with_name("orchard"))
@@ -32,6 +34,14 @@ def started(*arguments, **options):
             process.kill()
 
 
+def state_of(rig_file):
+    """Empty while the loop is starting."""
+    try:
+        return ask(rig_file, "state")
+    except OrchardError:
+        return {}
+
+
 def has_open(process, path):
     for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
         with suppress(FileNotFoundError):  # closed since it was listed
@@ -52,7 +62,7 @@ class Board:
 
     def __init__(self, path, ticks_a_ms=0):
         self.path, self.ticks_a_ms = path, ticks_a_ms
-        self.arm = False
+        self.arm, self._ticks_left = False, 0
         self.results, self.pins_seen = [], []
         self.tape = {}
         """By the millisecond: the arm switch, and the bytes that arrived."""
@@ -82,6 +92,13 @@ class Board:
         for end in self._ends:
             os.close(end)
 
+    def roll(self, ticks):
+        """Exactly that far, and until the host has been told."""
+        self._ticks_left = ticks
+        eventually(lambda: not self._ticks_left)
+        stopped_ms = self.now_ms
+        eventually(lambda: self.heard_ms > stopped_ms + 200)
+
     def cycle_arm_until(self, condition):
         """On a busy machine the link may drop, and then asks for the switch again."""
 
@@ -104,7 +121,9 @@ class Board:
                 if self.now_ms < boot_noise_s * 1000:
                     reply += b"boot\0\r\n"
                     continue
-                reply += self.controller.step(self.now_ms, Inputs(arm=self.arm, ticks=self.ticks_a_ms))
+                if rolled := max(-20, min(self._ticks_left, 20)):
+                    self._ticks_left -= rolled
+                reply += self.controller.step(self.now_ms, Inputs(arm=self.arm, ticks=self.ticks_a_ms + rolled))
                 if pins := self.controller.pins:
                     self.open_ms = self.now_ms
                     self.pins_seen += [pins] * (pins not in self.pins_seen)

@@ -1,6 +1,6 @@
 // The nozzle bands: boxes to drag over the live picture, and their heights to type.
 
-import { $, make } from "./screen.js";
+import { $, keepTouches, make } from "./screen.js";
 
 const LEAST_BAND_M = 0.05;
 const centimetres = (metres) => Math.round(metres * 100) / 100;
@@ -24,6 +24,7 @@ function place() {
 
 function grip(band, end, number) {
   const button = make("button", { className: `grip ${end ? "top" : "bottom"}`, tabIndex: -1 }, `${number}${"▼▲"[end]}`);
+  keepTouches(button);
   button.onpointerdown = (event) => button.setPointerCapture(event.pointerId);
   button.onpointermove = (event) => {
     if (!button.hasPointerCapture(event.pointerId)) return;

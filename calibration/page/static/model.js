@@ -10,16 +10,15 @@ let shownPhoto = 0;
 const plain = (model) => model.replace(/^.*\/|\.onnx$/g, "");
 const percent = (share) => `${Math.round(share * 100)}%`;
 
-function verdict({ better, held_out_iou: score, in_use_iou: rivalScore, verdict: words }) {
-  if (better === null) return [words, "note"];
-  const scores = `On photos that it had not learnt from, it matches your strokes ${percent(score)}`;
-  const ending = `${scores}. The model in use matches them ${percent(rivalScore)}`;
-  return better ? [`Better. ${ending}`, "good"] : [`No better. ${ending}. Teach it more`, "note"];
+function verdict({ better, new_iou: score, in_use_iou: rivalScore, verdict: words }) {
+  const scores = better === null ? "" : ` It matches the strokes ${percent(score)}, against ${percent(rivalScore)}.`;
+  return [words + scores, better ? "good" : "note"];
 }
 
 function compare() {
   const rival = $("rival").value;
   $("comparison").hidden = !rival;
+  $("use").hidden = !$("go-back").hidden && rival === shelf.previous;
   $("pair").hidden = $("wiper").hidden = !photos.length;
   const isJudged = rival === shelf.newest?.model && shelf.newest.in_use === shelf.in_use;
   tell($("verdict"), ...(isJudged ? verdict(shelf.newest) : []));
@@ -38,7 +37,8 @@ function show(news) {
   $("fit").hidden = !($("fitting").hidden = !shelf.fitting);
   tell($("fit-problem"), shelf.problem, "bad");
   const rivals = shelf.all.filter((model) => model !== shelf.in_use).map((model) => [model, plain(model)]);
-  fill($("rival"), [["", "choose"], ...rivals], shelf.newest?.model);
+  const suggested = shelf.newest?.model === shelf.in_use ? shelf.previous : shelf.newest?.model;
+  fill($("rival"), [["", "choose"], ...rivals], suggested);
   compare();
 }
 

@@ -45,6 +45,10 @@ export function onTap(button, task) {
   };
 }
 
+// Or Chrome takes a quick stroke for a fling, and spends the next tap on stopping it.
+export const keepTouches = (element) =>
+  element.addEventListener("touchmove", (event) => event.cancelable && event.preventDefault(), { passive: false });
+
 export function fill(select, options, chosen) {
   select.replaceChildren(...options.map(([value, text]) => new Option(text, value, false, value === chosen)));
 }

@@ -33,7 +33,7 @@ async function load() {
   const offsets = new Set(rig.nozzle.map((nozzle) => nozzle.offset_m));
   Object.assign($("bands").elements.offset_m, { value: offsets.size === 1 ? [...offsets][0] : "", required: !offsets.size });
   $("card-frame").style.width = $("card-frame").style.height = `${rig.card_share * 100}%`;
-  $("lens-count").textContent = `${rig.lens_views} of ${rig.least_lens_views} views or more`;
+  $("lens-count").textContent = `Views: ${rig.lens_views} of at least ${rig.least_lens_views}`;
   $("lens-save").disabled = rig.lens_views < rig.least_lens_views;
   $("sharpness").low = rig.least_sharpness;
   $("margin").textContent = `${Math.round(rig.spray.margin_m * 100)} cm`;
@@ -50,6 +50,7 @@ function mark() {
 }
 
 function go(form) {
+  if (form !== step && !$("encoder-end").hidden) post("encoder-cancel").then(showTicks);
   step = form;
   sharpest = 0;
   sessionStorage.step = forms.indexOf(step);
@@ -78,7 +79,7 @@ async function submit(event) {
   }
   isWorking = false;
   mark();
-  $("onward").scrollIntoView({ block: "nearest" });
+  $("setup").scrollTop = $("setup").scrollHeight;
 }
 
 async function showLive() {

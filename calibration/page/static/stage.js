@@ -1,6 +1,6 @@
 // The photo under the fingers: one finger paints, and two zoom and move it.
 
-import { $ } from "./screen.js";
+import { $, keepTouches } from "./screen.js";
 
 const MOST_ZOOM = 12;
 const MOST_POINTS = 4000;
@@ -15,6 +15,7 @@ export class Stage {
   constructor(painter) {
     this.painter = painter;
     const stage = $("stage");
+    keepTouches(stage);
     stage.onpointerdown = (event) => this.#down(event);
     stage.onpointermove = (event) => this.#move(event);
     stage.onpointerup = stage.onpointercancel = (event) => this.#up(event);

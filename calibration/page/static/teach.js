@@ -15,7 +15,7 @@ let current = localStorage.photo;
 let layers = null;
 
 const outbox = new Outbox(async (stroke, answer) => {
-  if (answer) await showLayers(answer);
+  if (answer && photos.length) await showLayers(answer);
   dry(stroke);
 });
 
@@ -59,7 +59,7 @@ function hint() {
 async function showLayers(answer) {
   if (answer && answer.photo !== current) return;
   layers = answer;
-  if (answer) photos.find((one) => one.photo === current).painted = answer.painted;
+  for (const one of photos) if (one.photo === answer?.photo) one.painted = answer.painted;
   const shown = { strokes: true, overlay: isPressed($("show-overlay")), unsure: isPressed($("show-unsure")) };
   for (const [name, wanted] of Object.entries(shown)) {
     $(name).hidden = !(wanted && answer?.[name]);

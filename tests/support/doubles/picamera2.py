@@ -1,6 +1,7 @@
 """Stands in for picamera2 0.3, with its byte orders, padded rows, adjusted sizes and counted buffers.
 
-It films a red patch. While the file named by STALL_FILE exists, capturing and closing hang.
+It films the RGB array in SCENE_FILE, or else a red patch.
+While the file named by STALL_FILE exists, capturing and closing hang.
 """
 
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 _RED_PATCH_RGB, _LEAVES_RGB = (200, 40, 40), (70, 130, 50)
+NEUTRAL_GAINS = (1.6, 2.2)
 _BYTE_ORDER = {"RGB888": (2, 1, 0), "BGR888": (0, 1, 2), "XBGR8888": (0, 1, 2, 0), "XRGB8888": (2, 1, 0, 0)}
 
 
@@ -19,6 +21,13 @@ def scene_rgb(width, height):
     y, x = np.indices((height, width))
     picture[np.hypot(x - width / 2, y - height / 2) < height / 8] = _RED_PATCH_RGB
     return picture
+
+
+def _filmed(width, height, gains):
+    if not (path := os.environ.get("SCENE_FILE")):
+        return scene_rgb(width, height)
+    red, blue = np.divide(gains or NEUTRAL_GAINS, NEUTRAL_GAINS) ** (1.3 / 2.2)  # a colour matrix, and gamma
+    return (np.load(path) * np.float32([red, 1, blue])).clip(0, 255)
 
 
 def _hang_if_stalled():
@@ -34,7 +43,8 @@ class _Request:
         config = self._camera.camera_configuration()[name]
         (width, height), order = config["size"], _BYTE_ORDER[config["format"]]
         buffer = np.full((height, config["stride"]), 0xAA, np.uint8)
-        buffer[:, : width * len(order)] = scene_rgb(width, height)[..., order].reshape(height, -1)
+        picture = _filmed(width, height, self._camera.controls.get("ColourGains"))
+        buffer[:, : width * len(order)] = picture[..., order].reshape(height, -1)
         buffer[0] ^= self._camera.frames & 1  # sensor noise
         return buffer[:, : width * len(order)].reshape(height, width, -1)
 
