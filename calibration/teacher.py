@@ -8,11 +8,10 @@ import numpy as np
 
 from calibration.labels.photos import LabelledPhoto
 from edge.arrays import Array, Image
-from edge.batch.outlines import MODEL_LABELLED
 from edge.cameras.files import files_in
 from edge.cameras.photos import PHOTO_ENDINGS, read_reduced
 from edge.errors import OrchardError
-from edge.vision.classes import UNLABELLED
+from edge.vision.classes import MODEL_LABELLED, UNLABELLED
 from edge.vision.forest.votes import ALL_VOTES
 from edge.vision.lda.model import SaiLda
 from edge.vision.scaling import WORKING_PIXELS, resize_labels, size_of, to_working_size

@@ -1,10 +1,13 @@
 """Files that appear whole or not at all."""
 
+import fcntl
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from edge.errors import OrchardError
 
 
 @contextmanager
@@ -28,3 +31,24 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = False, mode:
             draft.touch(0o600)
             draft.chmod(mode)
         draft.write_bytes(content)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those of a process that was killed. Nobody may be writing there."""
+    for draft in folder.glob(".draft-*"):
+        draft.unlink()
+
+
+@contextmanager
+def alone_in(folder: Path, refusal: str) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise OrchardError(refusal) from error
+        except OSError:  # NFS locks no folders
+            pass
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,6 +1,7 @@
 """CSV files that appear whole, and whose text stays text in a spreadsheet."""
 
 import csv
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,11 @@ def csv_table(path: Path, columns: Iterable[str]) -> Iterator[Any]:
         table = csv.writer(file)
         table.writerow(columns)
         yield table
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue()
 
 
 def path_cell(name: str) -> str:

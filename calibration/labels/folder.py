@@ -10,9 +10,9 @@ from calibration.labels.finding import find_drawings
 from calibration.labels.masks import MASK_ENDINGS, MaskReader, mask_source
 from calibration.labels.names import ClassNames, by_stem
 from calibration.labels.photos import LabelledPhoto
-from edge.batch.outlines import MODEL_LABELLED
 from edge.cameras.photos import PHOTO_ENDINGS, read_photo
 from edge.errors import OrchardError
+from edge.vision.classes import MODEL_LABELLED
 from edge.vision.scaling import size_of
 
 

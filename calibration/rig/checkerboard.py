@@ -16,7 +16,7 @@ from edge.arrays import Array, Image
 from edge.errors import OrchardError
 from edge.rig.lens import camera_matrix
 from edge.rig.settings import Camera
-from edge.vision.scaling import size_of, to_working_size
+from edge.vision.scaling import size_of, working_size
 
 LEAST_VIEWS, MOST_VIEWS = 6, 40
 _SEARCH_PIXELS = 1280 * 960
@@ -74,8 +74,10 @@ def find_board(frame: Image, board: Board, camera: Camera) -> BoardView:
             f"the picture is {width}×{height} but the rig's camera gives {camera.width_px}×{camera.height_px}; "
             "use that camera, or set camera.width_px and height_px"
         )
-    grey = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
-    searched = to_working_size(grey, _SEARCH_PIXELS)  # enlarged too, for a board as far off as the row
+    # Enlarged too, for a board as far off as the row. Not by a model's quick scaling, which moves edges a little.
+    searched_size = working_size(width, height, _SEARCH_PIXELS)
+    smoothing = cv2.INTER_AREA if searched_size[0] < width else cv2.INTER_LINEAR
+    searched = cv2.resize(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), searched_size, interpolation=smoothing)
     flags = cv2.CALIB_CB_EXHAUSTIVE | cv2.CALIB_CB_LARGER
     found, corners = cv2.findChessboardCornersSB(searched, (board.across, board.down), flags=flags)
     if not found or len(corners) != board.across * board.down:

@@ -1,10 +1,8 @@
 """Changing a rig file: only while disarmed, only into one that runs, and with its comments and last version kept."""
 
-import fcntl
-import os
 import stat
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,7 @@ from typing import Any
 import tomlkit
 
 import edge
-from edge.atomic import write_atomically
+from edge.atomic import alone_in, write_atomically
 from edge.errors import OrchardError
 from edge.loop.control import ARMED_REFUSAL, NotRunningError, ask
 from edge.loop.perception import camera_view, check_model
@@ -35,7 +33,7 @@ def save_changes(rig_file: Path, changes: Mapping[str, Any]) -> None:
     if not changes:
         return
     path, previous = rig_file.resolve(), rig_file.with_suffix(".previous.toml")
-    with _alone_in(path.parent):
+    with alone_in(path.parent, "another change to the rig is being saved; try again in a moment"):
         document = read_document(rig_file)
         before = document.unwrap()
         _apply(document, changes)
@@ -62,19 +60,6 @@ def save_changes(rig_file: Path, changes: Mapping[str, Any]) -> None:
             for file, content in kept.items():
                 write_atomically(file, content, durable=True, mode=mode)
             raise
-
-
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise OrchardError("another change to the rig is being saved; try again in a moment") from error
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _apply(table: Any, changes: Mapping[str, Any]) -> None:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from edge.cameras.files import is_video, media_at
@@ -19,17 +20,22 @@ class Job:
     label: str
     """Its file name, with as many folders as tell it from its namesakes."""
     stem: str
-    """Of its outputs. A video's frames add _000000, _000001 and so on."""
+    """Of its outputs."""
+
+
+def frame_stem(video_stem: str, number: int) -> str:
+    return f"{video_stem}_{number:06}"
 
 
 def plan_jobs(inputs: Sequence[Path], out: Path, on_problem: Callable[[OrchardError], None]) -> list[Job]:
     paths: dict[Path, None] = {}
+    resolved = cache(Path.resolve)
     for given in inputs:
         try:
-            paths |= dict.fromkeys(path.parent.resolve() / path.name for path in media_at(given, skip=out.resolve()))
+            paths |= dict.fromkeys(resolved(path.parent) / path.name for path in media_at(given, skip=out.resolve()))
         except OrchardError as problem:
             on_problem(problem)
-    if out.resolve() in {path.parent for path in paths}:
+    if {out.resolve(), out.resolve() / "overlays"} & {path.parent for path in paths}:
         raise OrchardError(f"{out} holds some of the inputs, which masks could overwrite; choose another --out")
 
     # Without regard to case, as on a memory card.

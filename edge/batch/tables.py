@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from edge.csv_tables import csv_text, path_cell
+from edge.vision.model import Model
 from edge.vision.segmentation import Segmentation
 from edge.vision.tree.sizes import tree_sizes
 
@@ -24,11 +26,24 @@ class Lens:
         return 2 * self.distance_m * math.tan(math.radians(self.field_of_view_deg) / 2) / width_px
 
 
-def fruit_cells(result: Segmentation) -> list[Row]:
+def columns_for(model: Model) -> dict[str, tuple[str, ...]]:
+    return {"fruit": FRUIT_COLUMNS} | ({"trees": TREE_COLUMNS} if model.finds_whole_trees else {})
+
+
+def table_rows(
+    model: Model, result: Segmentation, lens: Lens | None, image: str, frame: int | None, mask: str
+) -> dict[str, tuple[int, str]]:
+    """For each table, the number of this picture's rows and their text."""
+    cells = {"fruit": _fruit_cells(result)} | ({"trees": _tree_cells(result, lens)} if model.finds_whole_trees else {})
+    image, mask = path_cell(image), path_cell(mask)
+    return {name: (len(rows), csv_text((image, *row, frame, mask) for row in rows)) for name, rows in cells.items()}
+
+
+def _fruit_cells(result: Segmentation) -> list[Row]:
     return [(*fruit.box, *fruit.centre, fruit.area, round(fruit.confidence, 3)) for fruit in result.fruit]
 
 
-def tree_cells(result: Segmentation, lens: Lens | None) -> list[Row]:
+def _tree_cells(result: Segmentation, lens: Lens | None) -> list[Row]:
     rows: list[Row] = []
     for tree in tree_sizes(result):
         sizes = ((tree.height_px, 1), (tree.crown_width_px, 1), (tree.crown_area_px, 2), (tree.trunk_width_px, 1))

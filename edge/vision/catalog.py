@@ -1,34 +1,30 @@
 """From a model's name or path to a working model."""
 
 import hashlib
-from collections.abc import Callable
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
+from pkgutil import resolve_name
 
 import cv2
 
 from edge.errors import OrchardError
-from edge.vision.forest.context_forest import ContextForest
-from edge.vision.forest.pixel_forest import PixelForest
 from edge.vision.model import Model
 from edge.vision.model_file import ModelFile
-from edge.vision.network import Network
-from edge.vision.tree.model import TreeModel
 
 BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
 BUNDLED = {name: f"{name}.onnx" for name in ("apple", "apple-open", "apple-paper", "tree")}
-_METHODS = {  # imported only when asked for
-    "sai-lda": ("edge.vision.lda.model", "SaiLda"),
-    "sa-lda": ("edge.vision.lda.model", "sa_lda"),
-    "lda": ("edge.vision.lda.model", "plain_lda"),
+# Each is imported only when it is asked for.
+_METHODS = {"sai-lda": "lda.model:SaiLda", "sa-lda": "lda.model:sa_lda", "lda": "lda.model:plain_lda"}
+_KINDS = {
+    "pixel-forest": "forest.pixel_forest:PixelForest",
+    "context-forest": "forest.context_forest:ContextForest",
+    "network": "network:Network",
+    "tree": "tree.model:TreeModel",
 }
-_KINDS: dict[str, Callable[[ModelFile], Model]] = {
-    "pixel-forest": PixelForest,
-    "context-forest": ContextForest,
-    "network": Network,
-    "tree": TreeModel,
-}
+
+
+def is_name(model: str) -> bool:
+    return model in BUNDLED or model in _METHODS
 
 
 def open_model(model: str | PathLike[str], threads: int) -> Model:
@@ -36,8 +32,7 @@ def open_model(model: str | PathLike[str], threads: int) -> Model:
         raise OrchardError(f"threads must be 1 or more, not {threads}")
     cv2.setNumThreads(threads)
     if isinstance(model, str) and model in _METHODS:
-        module, name = _METHODS[model]
-        method: Model = getattr(import_module(module), name)()
+        method: Model = resolve_name(f"edge.vision.{_METHODS[model]}")()
         return method
     path = BUNDLED_FOLDER / BUNDLED[model] if isinstance(model, str) and model in BUNDLED else Path(model)
     if not path.is_file():
@@ -53,6 +48,6 @@ def model_from(file: ModelFile) -> Model:
         raise OrchardError(f"{file.name} names leaves and does not segment; use it with `orchard leaf identify`")
     if kind not in _KINDS:
         raise OrchardError(f"{file.name} is a model of the unknown kind {kind!r}; upgrade orchard-edge")
-    model = _KINDS[kind](file)
+    model: Model = resolve_name(f"edge.vision.{_KINDS[kind]}")(file)
     model.sha256, model.provenance = hashlib.sha256(file.content).hexdigest(), file.fields["provenance"]
     return model

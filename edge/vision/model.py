@@ -24,6 +24,7 @@ class Model(ABC):
     classes: tuple[int, ...]
     """The class ids that it finds, besides "other"."""
     working_pixels = WORKING_PIXELS
+    finds_whole_trees = False
     sha256 = ""
     """Of its file, if it has one."""
     provenance: Mapping[str, Any] = MappingProxyType({})

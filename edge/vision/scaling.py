@@ -3,8 +3,9 @@
 import math
 
 import cv2
+import numpy as np
 
-from edge.arrays import Array, Image
+from edge.arrays import Array, Image, kernel
 
 WORKING_PIXELS = 400 * 300
 _CLOSE_ENOUGH = 1.16  # in length: resampling by less costs more sharpness than it is worth
@@ -28,11 +29,38 @@ def resize_frame(frame: Image, size: tuple[int, int]) -> Image:
     width, height = size
     if size_of(frame) == size:
         return frame
-    if frame.shape[1] <= 1.5 * width:
+    if frame.shape[1] <= 2 * width or frame.shape[0] <= 2 * height:
         return cv2.resize(frame, size, interpolation=cv2.INTER_LINEAR)
-    # INTER_AREA is quick only at whole factors. This averages 16 samples a pixel, whatever the frame's size.
-    doubled = cv2.resize(frame, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(doubled, size, interpolation=cv2.INTER_AREA)
+    # INTER_AREA is quick only at whole factors, and else takes longer than a model.
+    rows = np.ascontiguousarray(frame).reshape(len(frame), -1)
+    return _shrunk(rows, width, height).reshape(height, width, 3)
+
+
+@kernel
+def _shrunk(rows: Array, width: int, height: int) -> Array:
+    """The mean of two rows and four columns, spread over each new pixel. Reading the frame is most of the cost."""
+    across, down = rows.shape[1] // 3 / width, len(rows) / height
+    reach = 3 * round(0.75 * across)
+    starts = np.empty(width, np.uint64)
+    for x in range(width):
+        starts[x] = min(3 * max(0, round((x + 0.5) * across - 0.5 - reach / 6)), rows.shape[1] - 3 - reach)
+    shrunk = np.empty((height, 3 * width), np.uint8)
+    sums, means = np.empty(rows.shape[1], np.uint16), np.empty(rows.shape[1] - reach, np.uint8)
+    second, third, fourth = sums[3 * round(across / 4) :], sums[3 * round(across / 2) :], sums[reach:]
+    for y in range(height):
+        upper, lower, line = rows[int((y + 0.25) * down)], rows[int((y + 0.75) * down)], shrunk[y]
+        for at in range(sums.size):
+            sums[at] = np.uint16(upper[at]) + np.uint16(lower[at])
+        for at in range(means.size):
+            means[at] = np.uint16(sums[at] + second[at] + third[at] + fourth[at] + 4) >> 3
+        for x in range(width):
+            at = starts[x]
+            line[3 * x], line[3 * x + 1], line[3 * x + 2] = (
+                means[at],
+                means[at + np.uint64(1)],
+                means[at + np.uint64(2)],
+            )
+    return shrunk
 
 
 def to_working_size(frame: Image, pixels: int = WORKING_PIXELS) -> Image:

@@ -57,6 +57,8 @@ def tree_labels(regions: Regions, chances: Array, size: tuple[int, int], thresho
 
 
 class TreeModel(Model):
+    finds_whole_trees = True
+
     classes = (FOLIAGE, TRUNK)
 
     def __init__(self, file: ModelFile) -> None:

@@ -1,0 +1,105 @@
+"""The workers: this machine's cores, or a Dask cluster. Both are plain executors."""
+
+import asyncio
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+import numpy as np
+
+from edge.batch.worker import Order, model_for
+from edge.errors import OrchardError
+
+_PATIENCE_S = 15
+
+
+@dataclass(frozen=True)
+class Pool:
+    executor: Executor
+    seats: Callable[[], int]
+    """How many tasks it can run at once."""
+
+
+def _serve_only_while_wanted() -> None:
+    def wait_for_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait_for_parent, daemon=True).start()
+
+
+@contextmanager
+def local_pool(order: Order, workers: int) -> Iterator[Pool]:
+    """Workers are forked once the model is warm, so they start at once and share its memory. A GPU cannot be."""
+    model = model_for(order)
+    if workers == 1 or model.provider != "CPU":
+        yield Pool(_InTurn(), lambda: 1)
+        return
+    _ = model.segment(np.random.default_rng(0).integers(0, 256, (750, 1000, 3), np.uint8)).fruit
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _serve_only_while_wanted) as executor:
+        try:
+            yield Pool(executor, lambda: workers)
+        except BaseException as error:
+            for child in set(multiprocessing.active_children()) - others:
+                child.kill()
+            if isinstance(error, BrokenExecutor):
+                raise OrchardError(
+                    "a worker was killed, perhaps for memory; run it again with fewer --workers"
+                ) from error
+            raise
+
+
+class _InTurn(Executor):
+    """Does each task as it is given, where Ctrl-C can stop it."""
+
+    def submit(self, task: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        (future := Future[Any]()).set_result(task(*arguments, **named))
+        return future
+
+
+def _what_a_worker_lacks(order: Order, probes: tuple[Path, ...]) -> str | None:
+    if version("orchard-edge") != order.version:
+        return f"orchard-edge {order.version}"
+    return next((f"{path.parent} under that same path" for path in probes if not path.exists()), None)
+
+
+@contextmanager
+def cluster_pool(order: Order, address: str, an_input: Path) -> Iterator[Pool]:
+    """Dask gives a dead worker's tasks to another, which finds the receipts of what had been finished."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise OrchardError("--scheduler needs Dask; in the clone, run pip install '.[cluster]'") from error
+    try:
+        client = Client(address, timeout=_PATIENCE_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OrchardError(f"no Dask scheduler answers at {address}; start one, or check the address") from error
+
+    def seats() -> int:
+        """Also bounds the wait when the last worker has gone."""
+        client.wait_for_workers(1, timeout=4 * _PATIENCE_S)
+        return int(sum(client.nthreads().values()))
+
+    with client:
+        try:
+            seats()
+            with NamedTemporaryFile(dir=order.out, prefix=".probe") as probe:
+                lacks = client.run(_what_a_worker_lacks, order, (Path(probe.name), an_input))
+            for worker, lack in lacks.items():
+                if lack:
+                    raise OrchardError(f"the worker {worker} needs {lack}; mend that, or stop it")
+            yield Pool(client.get_executor(pure=False), seats)
+        except (KilledWorker, CancelledError, TimeoutError, asyncio.TimeoutError, ConnectionError) as error:
+            raise OrchardError(f"the cluster at {address} has no worker that lasts; mend it, and run again") from error

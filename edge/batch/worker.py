@@ -1,0 +1,155 @@
+"""Segments one file and writes all that belongs to it. This runs in every worker, here or on a cluster."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+
+import cv2
+
+import edge
+from edge.arrays import Image
+from edge.atomic import write_atomically
+from edge.batch.datasets import coco_annotation, place_photo, yolo_text
+from edge.batch.jobs import Job, frame_stem
+from edge.batch.mask_file import mask_png
+from edge.batch.outlines import outlines
+from edge.batch.receipts import Receipt, valid_receipt, write_receipt
+from edge.batch.tables import Lens, table_rows
+from edge.cameras.files import is_video, read_video
+from edge.cameras.photos import read_reduced
+from edge.errors import OrchardError
+from edge.vision.catalog import is_name
+from edge.vision.classes import MODEL_LABELLED
+from edge.vision.model import Model
+from edge.vision.overlay import overlay
+from edge.vision.segmentation import Segmentation
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is wanted of every file. Its paths are absolute."""
+
+    out: Path
+    model: str
+    model_sha256: str
+    version: str
+    overlays: bool
+    lens: Lens | None
+    labels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, out: Path, model: str, overlays: bool, lens: Lens | None, labels: Sequence[str]) -> "Order":
+        model = model if is_name(model) or not Path(model).exists() else str(Path(model).absolute())
+        _loaded.cache_clear()
+        sha256, formats = _loaded(model).sha256, tuple(sorted(set(labels)))
+        return cls(out.resolve(), model, sha256, version("orchard-edge"), overlays, lens, formats)
+
+    @property
+    def source(self) -> str:
+        return f"{MODEL_LABELLED} by {Path(self.model).name}"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    masks: int = 0
+    done_before: int = 0
+    problem: str | None = None
+
+
+_loaded = lru_cache(maxsize=2)(edge.load)
+
+
+def model_for(order: Order) -> Model:
+    if _loaded(order.model).sha256 != order.model_sha256:  # a cluster's worker outlives a model's file
+        _loaded.cache_clear()
+    if (model := _loaded(order.model)).sha256 != order.model_sha256:
+        raise OrchardError(f"a worker has another {order.model} than this machine; give all the same one")
+    return model
+
+
+def segment_some(jobs: Sequence[Job], order: Order) -> list[Outcome]:
+    model = model_for(order)
+    return [_File(job, order, model).segment() for job in jobs]
+
+
+def _jpeg(picture: Image, quality: int) -> bytes:
+    return cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
+
+
+class _File:
+    def __init__(self, job: Job, order: Order, model: Model) -> None:
+        self._job, self._order, self._model = job, order, model
+        self._masks = self._done_before = 0
+        self._digest = ""
+
+    def segment(self) -> Outcome:
+        try:
+            self._digest = self._state()
+            self._video() if is_video(self._job.path) else self._photo()
+        except OrchardError as problem:
+            return Outcome(self._masks, self._done_before, str(problem))
+        return Outcome(self._masks, self._done_before)
+
+    def _state(self) -> str:
+        """Without the folders, so that inputs and outputs can be moved."""
+        job, order = self._job, replace(self._order, out=Path(), model=Path(self._order.model).name)
+        try:
+            facts = job.path.stat()
+        except OSError as error:
+            raise OrchardError(f"{job.path} cannot be read ({error.strerror}); check the path") from error
+        return hashlib.sha256(ascii((job.label, facts.st_size, facts.st_mtime_ns, order)).encode()).hexdigest()
+
+    def _is_done(self, stem: str) -> bool:
+        return valid_receipt(self._order.out, stem, self._digest) is not None
+
+    def _photo(self) -> None:
+        job, order = self._job, self._order
+        if self._is_done(job.stem):
+            self._done_before = 1
+        else:
+            frame, size = read_reduced(job.path, 4 * self._model.working_pixels)
+            image = place_photo(order.out, job.path, job.stem) if order.labels else None
+            self._write(job.stem, None, frame, replace(self._model.segment(frame), size=size), image)
+        self._masks = 1
+
+    def _video(self) -> None:
+        job, out, stream = self._job, self._order.out, self._model.stream()
+        whole = valid_receipt(out, job.stem, self._digest)
+        if whole and all(self._is_done(frame_stem(job.stem, number)) for number in range(whole.frames)):
+            self._masks = self._done_before = whole.frames
+            return
+        for number, (frame, _) in enumerate(read_video(job.path)):
+            if not self._is_done(stem := frame_stem(job.stem, number)):
+                self._write(stem, number, frame, stream.segment(frame), f"{stem}.jpg" if self._order.labels else None)
+            else:
+                self._done_before += 1
+                if stream is not self._model:  # later frames need its state
+                    stream.segment(frame)
+            self._masks += 1
+        write_receipt(out, job.stem, Receipt(self._digest, {}, frames=self._masks))
+
+    def _write(self, stem: str, number: int | None, frame: Image, result: Segmentation, image: str | None) -> None:
+        order, mask, files = self._order, f"{stem}.png", {}
+        shapes = list(outlines(result)) if order.labels else []
+        if order.overlays:
+            files[f"overlays/{stem}.jpg"] = _jpeg(overlay(frame, result), 85)
+        if image and number is not None:
+            files[f"images/{image}"] = _jpeg(frame, 95)
+        if image and "yolo" in order.labels:
+            text = yolo_text(shapes, result.size, self._model.classes)
+            files[f"labels/{Path(image).with_suffix('.txt')}"] = text.encode()
+        files[mask] = mask_png(result.working_labels, result.size, order.source)
+        receipt = Receipt(
+            self._digest,
+            {name: len(content) for name, content in files.items()},
+            table_rows(self._model, result, order.lens, self._job.label, number, mask),
+            {"file_name": image, "width": result.size[0], "height": result.size[1]},
+            [*map(coco_annotation, shapes)] if "coco" in order.labels else [],
+        )
+        (order.out / mask).unlink(missing_ok=True)
+        write_receipt(order.out, stem, receipt)
+        for name, content in files.items():
+            write_atomically(order.out / name, content)
