@@ -1,7 +1,6 @@
 """A mask as a PNG file. For a large photo, enlarging the labels and encoding them would cost more than all the rest."""
 
 import struct
-from itertools import groupby
 
 import numpy as np
 from isal import isal_zlib
@@ -10,7 +9,8 @@ from edge.arrays import Array
 from edge.vision.scaling import resize_labels
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_AS_ABOVE = b"\2"  # PNG's Up filter, under which a repeated row is all zeros
+_UP_FILTER = 2
+_BAND_BYTES = 1 << 18  # stays in the cache
 
 
 def _chunk(kind: bytes, body: bytes) -> bytes:
@@ -20,10 +20,12 @@ def _chunk(kind: bytes, body: bytes) -> bytes:
 def mask_png(labels: Array, size: tuple[int, int], source: str) -> bytes:
     """Of `resize_labels(labels, size)`, of which only the rows that differ are made. `source` says who labelled it."""
     width, height = size
-    rows = np.pad(resize_labels(labels, (width, len(labels))), ((0, 0), (1, 0)))
-    picks = resize_labels(np.arange(len(labels), dtype=np.uint16)[:, None], (1, height)).ravel().tolist()
-    packer, repeat = isal_zlib.compressobj(1), _AS_ABOVE + bytes(width)
-    packed = [packer.compress(rows[row].tobytes() + repeat * (len([*run]) - 1)) for row, run in groupby(picks)]
+    rows = np.zeros((len(labels) + 1, 1 + width), np.uint8)  # each behind its filter; the last one says "as above"
+    rows[:-1, 1:], rows[-1, 0] = resize_labels(labels, (width, len(labels))), _UP_FILTER
+    picks = resize_labels(np.arange(len(labels), dtype=np.uint16)[:, None], (1, height)).ravel()
+    picks[1:][picks[1:] == picks[:-1]] = len(labels)
+    packer, band = isal_zlib.compressobj(1), 1 + _BAND_BYTES // width
+    packed = [packer.compress(rows[picks[top : top + band]].data) for top in range(0, height, band)]
     return b"".join(
         [
             _SIGNATURE,

@@ -1,6 +1,7 @@
 """The workers: this machine's cores, or a Dask cluster. Both are plain executors."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -46,7 +47,8 @@ def local_pool(order: Order, workers: int) -> Iterator[Pool]:
     if workers == 1 or model.provider != "CPU":
         yield Pool(_InTurn(), lambda: 1)
         return
-    _ = model.segment(np.random.default_rng(0).integers(0, 256, (750, 1000, 3), np.uint8)).fruit
+    _ = model.segment(np.zeros((750, 1000, 3), np.uint8)).fruit
+    gc.freeze()  # or each worker's collector would touch, and so copy, all that they share
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _serve_only_while_wanted) as executor:
         try:

@@ -1,5 +1,7 @@
 """The `orchard` command."""
 
+import atexit
+import gc
 import os
 import warnings
 from typing import Any
@@ -58,4 +60,5 @@ def main() -> None:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     warnings.filterwarnings("ignore", module="PIL")
+    atexit.register(gc.freeze)  # collecting Numba's objects on the way out takes a fifth of a second
     orchard()

@@ -1,10 +1,11 @@
 """Groups of commands whose modules are imported only when they run, so that help is instant."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import ClassVar
 
 import click
+
+from edge.cli.start_up import quick_import
 
 
 class LazyGroup(click.Group):
@@ -17,7 +18,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.table:
             return None
-        command: click.Command = getattr(import_module(self.table[cmd_name][0]), cmd_name.replace("-", "_"))
+        command: click.Command = getattr(quick_import(self.table[cmd_name][0]), cmd_name.replace("-", "_"))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

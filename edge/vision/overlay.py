@@ -8,11 +8,12 @@ from edge.vision.scaling import resize_frame, resize_labels
 from edge.vision.segmentation import Segmentation
 
 CLASS_COLOURS = np.array([(0, 0, 0), (255, 0, 255), (255, 200, 0), (0, 140, 255)], np.uint8)
+_CHANNELS = np.pad(CLASS_COLOURS.T, ((0, 0), (0, 256 - len(CLASS_COLOURS)))).copy()
 _LONGEST_SIDE = 1280
 
 
 def tinted(frame: Image, labels: Array) -> Image:
-    colours = CLASS_COLOURS.take(labels, axis=0, mode="clip")
+    colours = cv2.merge([cv2.LUT(labels, channel) for channel in _CHANNELS])
     found = (labels > 0) & (labels < len(CLASS_COLOURS))
     return cv2.copyTo(cv2.addWeighted(frame, 0.6, colours, 0.4, 0), found.view(np.uint8), frame.copy())
 

@@ -1,0 +1,153 @@
+"""`orchard segment` on many files: workers, interruptions, a real cluster, and data sets."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import cv2
+import pytest
+from pycocotools.coco import COCO
+
+from calibration.labels.folder import LabelledFolder
+from tests.support.pictures import iou, write_video
+from tests.support.wires import ORCHARD, eventually, started
+
+
+@pytest.fixture
+def photos(tmp_path, rendered):
+    def write(count):
+        for number in range(count):
+            (path := tmp_path / "in" / f"day {number % 3}" / f"{number}.jpg").parent.mkdir(parents=True, exist_ok=True)
+            cv2.imwrite(str(path), rendered[number % 5][0][:, number % 50 :])
+        return tmp_path / "in"
+
+    return write
+
+
+def segment(*arguments):
+    return json.loads(subprocess.check_output([ORCHARD, "segment", *map(str, arguments), "--json"], timeout=240))
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def masks_in(folder):
+    return {path.name: path.stat().st_mtime_ns for path in folder.glob("[!.]*.png")}
+
+
+def children_of(process):
+    return [int(child) for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
+
+
+def is_alive(pid):
+    try:
+        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize("ending", ["kill", "ctrl-c", "a worker dies"])
+def test_an_interrupted_run_is_finished_without_doing_anything_twice(photos, tmp_path, ending):
+    folder, out = photos(300), tmp_path / "out"
+    with started("segment", folder, "--out", out, "--workers", 2, stderr=subprocess.PIPE) as process:
+        eventually(lambda: masks_in(out), 120)
+        workers = children_of(process)
+        victim = workers[0] if ending == "a worker dies" else process.pid
+        os.kill(victim, signal.SIGINT if ending == "ctrl-c" else signal.SIGKILL)
+        assert "Traceback" not in process.communicate(timeout=60)[1] and process.returncode
+    eventually(lambda: not any(map(is_alive, workers)))
+    before = masks_in(out)
+    assert len(workers) == 2 and segment(folder, "--out", out)["done_before"] == len(before) < 300
+    assert before.items() <= masks_in(out).items()
+    segment(folder, "--out", tmp_path / "whole", "--workers", 1)
+    assert contents(out) == contents(tmp_path / "whole")
+
+
+def test_only_what_is_new_changed_or_damaged_is_done_again(orchard, photos, rendered, tmp_path):
+    folder, out = photos(6), tmp_path / "out"
+
+    def done_before(*options):
+        return json.loads(orchard("segment", folder, "--out", out, "--json", *options).stdout)["done_before"]
+
+    assert (done_before(), done_before()) == (0, 6)
+    table = (out / "fruit.csv").read_bytes()
+    (out / "0.png").write_bytes(b"")
+    (out / "overlays" / "1.jpg").unlink()
+    (out / ".done" / "2").write_bytes(b"")
+    assert done_before() == 3 and (out / "fruit.csv").read_bytes() == table
+    cv2.imwrite(str(folder / "day 0" / "3.jpg"), rendered[0][0])
+    shutil.copy(folder / "day 0" / "3.jpg", folder / "new.jpg")
+    assert (done_before(), done_before("--model", "apple-paper")) == (5, 0)
+
+
+def test_a_video_goes_on_where_it_stopped_with_the_state_that_it_had(orchard, rendered, tmp_path):
+    write_video(clip := tmp_path / "clip.avi", [frame for frame, _ in rendered])
+    arguments = "segment", clip, "--out", (out := tmp_path / "out"), "--model", "sai-lda", "--json"
+    orchard(*arguments)
+    whole = contents(out)
+    for number in (3, 4):
+        (out / f"clip_{number:06}.png").unlink()
+    assert [json.loads(orchard(*arguments).stdout)["done_before"] for _ in range(2)] == [3, 5]
+    assert contents(out) == whole
+
+
+@pytest.mark.slow
+def test_a_cluster_that_loses_a_worker_gives_the_local_output(photos, tmp_path):
+    folder, out, about = photos(120), tmp_path / "out", tmp_path / "scheduler.json"
+    options = "--model", "sai-lda", "--labels", "coco"
+    segment(folder, "--out", tmp_path / "local", *options)
+    with ExitStack() as stack:
+
+        def dask(*arguments):
+            command = [Path(sys.executable).with_name("dask"), *arguments, "--host", "127.0.0.1", "--no-dashboard"]
+            command += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", about]
+            process = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True))
+            stack.callback(process.kill)
+            return process
+
+        dask("scheduler", "--port", "0")
+        workers = [dask("worker", "--no-nanny", "--nthreads", "2") for _ in range(2)]
+        for worker in workers:
+            assert any("Registered to" in line for line in worker.stderr)
+        address = json.loads(about.read_text())["address"]
+        with started("segment", folder, "--out", out, "--scheduler", address, *options) as process:
+            eventually(lambda: len(masks_in(out)) > 30, 120)
+            workers[0].kill()
+            assert not (out / "fruit.csv").exists() and process.wait(180) == 0
+    assert contents(out) == contents(tmp_path / "local")
+
+
+@pytest.mark.parametrize("kind", ["coco", "yolo"])
+def test_written_labels_say_who_made_them_and_read_back_as_the_masks(orchard, photos, rendered, tmp_path, kind):
+    folder, out = photos(3), tmp_path / "out"
+    write_video(folder / "clip.avi", [rendered[0][0]])
+    cv2.imwrite(str(folder / "large.JPG"), cv2.resize(rendered[1][0], (1700, 1300)))
+    assert orchard("segment", folder, "--out", out, "--model", "sai-lda", "--labels", kind).exit_code == 0
+    labelled = LabelledFolder(out)
+    assert len(labelled) == 5 and labelled.origin == "model-labelled by sai-lda"
+    for photo in labelled:
+        mask = cv2.imread(str((out / photo.name).with_suffix(".png")), cv2.IMREAD_UNCHANGED)
+        assert iou(photo.mask == 2, mask == 2) > 0.97 and (photo.mask == mask).mean() > 0.98
+
+
+def test_coco_has_one_entry_for_each_fruit_as_pycocotools_reads_it(orchard, labelled, apple, rendered, tmp_path):
+    orchard("segment", labelled / "images", "--out", labelled, "--labels", "coco")
+    coco, result = COCO(labelled / "coco.json"), apple.segment(rendered[0][0])
+    assert coco.imgs[1] == {"id": 1, "file_name": "0.png", "width": 400, "height": 300}
+    drawn = sum(map(coco.annToMask, coco.imgToAnns[1]))
+    assert len(coco.imgToAnns[1]) == len(result.fruit) and iou(drawn > 0, result.labels == 1) > 0.85
+    assert not any(path.is_symlink() for path in labelled.glob("images/*"))
+
+
+@pytest.mark.parametrize(("kind", "name"), [("coco", "coco.json"), ("yolo", "data.yaml"), ("yolo", "labels/0.txt")])
+def test_somebody_elses_labels_are_never_overwritten(orchard, labelled, kind, name):
+    (labelled / name).parent.mkdir(exist_ok=True)
+    (labelled / name).write_text("mine")
+    assert "no model made" in orchard("segment", labelled / "images", "--out", labelled, "--labels", kind).stderr
+    assert (labelled / name).read_text() == "mine"
