@@ -14,7 +14,7 @@ from edge.errors import OrchardError
 from edge.vision.classes import MODEL_LABELLED, UNLABELLED
 from edge.vision.forest.votes import ALL_VOTES
 from edge.vision.lda.model import SaiLda
-from edge.vision.scaling import WORKING_PIXELS, resize_labels, size_of, to_working_size
+from edge.vision.scaling import DECODED_PIXELS, resize_labels, size_of, to_working_size
 
 _SURE = 0.7
 _MOST_PHOTOS = 200  # spread over the folder; more teach a forest nothing new
@@ -47,5 +47,5 @@ class TaughtFolder:
 
     def __iter__(self) -> Iterator[LabelledPhoto]:
         for path in self._paths:
-            frame = to_working_size(read_reduced(path, 4 * WORKING_PIXELS)[0])
+            frame = to_working_size(read_reduced(path, DECODED_PIXELS)[0])
             yield LabelledPhoto(path.name, frame, sure_labels(frame), None)

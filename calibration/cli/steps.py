@@ -21,7 +21,7 @@ from calibration.rig.viewfinder import Viewfinder
 from edge.arrays import Image
 from edge.atomic import write_atomically
 from edge.cameras.files import media_at
-from edge.cameras.photos import read_photo, write_picture
+from edge.cameras.photos import read_reduced, write_picture
 from edge.cli.output import ANY_PATH, FILE, json_option, report, say
 from edge.errors import OrchardError, naming
 from edge.rig.file import read_rig
@@ -56,7 +56,7 @@ def _skipping() -> Iterator[None]:
 
 
 def _read(paths: tuple[Path, ...]) -> Iterator[tuple[Path, Image]]:
-    return ((path, read_photo(path)) for given in paths for path in media_at(given))
+    return ((path, read_reduced(path, None, may_be_grey=True)[0]) for given in paths for path in media_at(given))
 
 
 @click.command()

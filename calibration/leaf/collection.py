@@ -9,10 +9,10 @@ from tqdm import tqdm
 
 from edge.arrays import Array, Image
 from edge.cameras.files import files_in
-from edge.cameras.photos import PHOTO_ENDINGS, read_photo
+from edge.cameras.photos import PHOTO_ENDINGS, read_reduced
 from edge.errors import OrchardError, naming
 from edge.vision.leaf.descriptors import describe
-from edge.vision.leaf.finding import find_leaf
+from edge.vision.leaf.finding import READ_PIXELS, find_leaf
 from edge.vision.scaling import size_of, to_working_size
 
 LEAST_PHOTOS = 5
@@ -69,7 +69,7 @@ def read_views(photos: dict[str, list[Path]], on_problem: Callable[[OrchardError
         [(n, path) for n, own in enumerate(photos.values()) for path in own], unit="photo", disable=None, leave=False
     ):
         try:
-            photo = read_photo(path)
+            photo, _ = read_reduced(path, READ_PIXELS, may_be_grey=True)
             with naming(path):
                 views.append(two_views(photo, random))
             labels.append(label)

@@ -17,7 +17,7 @@ from edge.vision.forest.context_features import Maps, feature_maps
 from edge.vision.forest.context_forest import context_votes
 from edge.vision.forest.votes import ALL_VOTES, decide
 from edge.vision.model_file import start_session
-from edge.vision.scaling import WORKING_PIXELS, resize_labels, size_of, to_working_size
+from edge.vision.scaling import DECODED_PIXELS, resize_labels, size_of, to_working_size
 
 _LATEST_PHOTOS = 24
 _ROWS, _ROWS_A_PHOTO = 2400, 1200
@@ -73,7 +73,7 @@ class Sketch:
         return self._forest(tuple(sorted(revisions)[-_LATEST_PHOTOS:]))
 
     def _see(self, stem: str) -> Seen:
-        frame, size = self._album.photo(stem, 4 * WORKING_PIXELS)
+        frame, size = self._album.photo(stem, DECODED_PIXELS)
         frame = np.ascontiguousarray(to_working_size(frame))
         return Seen(frame, size, feature_maps(frame, self._backbone))
 

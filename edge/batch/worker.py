@@ -25,6 +25,7 @@ from edge.vision.catalog import is_name
 from edge.vision.classes import MODEL_LABELLED
 from edge.vision.model import Model
 from edge.vision.overlay import overlay
+from edge.vision.scaling import DECODED_PIXELS
 from edge.vision.segmentation import Segmentation
 
 
@@ -110,7 +111,7 @@ class _File:
         if self._is_done(job.stem):
             self._done_before = 1
         else:
-            frame, size = read_reduced(job.path, 4 * self._model.working_pixels)
+            frame, size = read_reduced(job.path, DECODED_PIXELS)
             image = place_photo(order.out, job.path, job.stem) if order.labels else None
             self._write(job.stem, None, frame, replace(self._model.segment(frame), size=size), image)
         self._masks = 1

@@ -8,12 +8,12 @@ from pathlib import Path
 import cv2
 
 from edge.arrays import Image
-from edge.cameras.photos import PHOTO_ENDINGS
+from edge.cameras.photos import MAX_PIXELS, PHOTO_ENDINGS
 from edge.errors import OrchardError
 
-VIDEO_ENDINGS = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mjpeg", ".h264"})
+VIDEO_ENDINGS = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mjpeg", ".h264", ".mts", ".3gp"})
 DEFAULT_FPS = 30.0
-_LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "THMBNL")
 _COUNTED_FRAME_ENDINGS = frozenset({".mp4", ".mov", ".m4v", ".avi"})  # other containers only estimate their count
 
 
@@ -28,9 +28,19 @@ def _counting_order(path: Path) -> list[str | int]:
 
 def files_in(folder: Path, endings: Collection[str], skip: Path | None = None) -> list[Path]:
     """Files at any depth, in counting order, without hidden files, desktop litter or the folder `skip`."""
+
+    def refuse(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            raise OrchardError(f"{error.filename} cannot be listed ({error.strerror}); check its rights") from error
+
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(_LITTER) and Path(parent, name).resolve() != skip]
+    visited: set[Path] = set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in visited or (real == skip and visited):  # links may go round in a ring
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(_LITTER))
         found += (Path(parent, name) for name in names if not name.startswith(_LITTER))
     return sorted((path for path in found if path.suffix.lower() in endings), key=_counting_order)
 
@@ -51,6 +61,8 @@ def read_video(path: Path) -> Iterator[tuple[Image, float]]:
     try:
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
         fps, promised = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
+        if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
+            raise OrchardError(f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels a frame; scale it down")
         count = 0
         while (read := capture.read())[0]:
             count += 1

@@ -16,6 +16,8 @@ class Frame:
     """On the host's monotonic clock."""
     frozen: bool = False
     """A live camera has sent this same picture several times."""
+    full_size: tuple[int, int] | None = None
+    """Of a photo that was decoded smaller. Results are in these pixels."""
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from tqdm import tqdm
 
 from edge.atomic import write_atomically
 from edge.cameras.files import is_video, media_at
-from edge.cameras.photos import read_photo
+from edge.cameras.photos import read_reduced
 from edge.cli.output import ANY_PATH, EXISTING_FOLDER, FILE, Problems, json_option, print_table, report
 from edge.errors import naming
+from edge.vision.leaf.finding import READ_PIXELS
 from edge.vision.leaf.identifier import LeafIdentifier
 from edge.vision.model_file import ModelFile
 
@@ -54,7 +55,7 @@ def identify(model: Path, photos: tuple[Path, ...], as_json: bool) -> None:
     found = {}
     for path in tqdm(paths, unit="photo", disable=None, leave=False):
         with problems.noted():
-            photo = read_photo(path)
+            photo, _ = read_reduced(path, READ_PIXELS, may_be_grey=True)
             with naming(path):
                 found[str(path)] = identifier.identify(photo)
     if as_json:

@@ -13,6 +13,7 @@ from edge.cameras.recorded import Recording
 from edge.errors import OrchardError
 from edge.rig.settings import Rig, Speed
 from edge.spray.nmea import NmeaDecoder
+from edge.vision.scaling import DECODED_PIXELS
 from firmware_bridge.json_lines import JsonLines
 from firmware_bridge.link import Link
 from firmware_bridge.port import Port
@@ -26,7 +27,7 @@ def open_source(rig: Rig, on_problem: Callable[[OrchardError], None]) -> Source:
     if not kind_of(source):
         if "://" in source:
             raise OrchardError("of network cameras only rtsp:// is read directly; put others in a gst: pipeline")
-        return Recording(Path(source), on_problem, paced=rig.speed.source != "none")
+        return Recording(Path(source), on_problem, paced=rig.speed.source != "none", least_pixels=DECODED_PIXELS)
     source = f"/dev/video{source}" if source.isdecimal() else source
     if source.startswith("/dev/") and not Path(source).exists():
         raise OrchardError(f"there is no camera at {source}; plug one in, or give a video or a folder with --source")

@@ -79,7 +79,8 @@ class Perception:
         self, frame: Frame, travel: Travel | None, logged_size: tuple[int, int] | None = None
     ) -> tuple[Sighting, Segmentation]:
         """A frame from a log is already corrected, and stands for one of `logged_size`."""
-        width, height = size = logged_size or upright_size(size_of(frame.image), self._rig.camera.rotation_deg)
+        full_size = frame.full_size or size_of(frame.image)
+        width, height = size = logged_size or upright_size(full_size, self._rig.camera.rotation_deg)
         working = to_working_size(frame.image, self._working_pixels)
         working = working if logged_size else corrected(working, self._rig.camera)
         result = replace(self._stream.segment(working), size=size)

@@ -8,6 +8,8 @@ import numpy as np
 from edge.arrays import Array, Image, kernel
 
 WORKING_PIXELS = 400 * 300
+DECODED_PIXELS = 4 * WORKING_PIXELS
+"""A photo that is decoded with at least this many gives the models all that they can use."""
 _CLOSE_ENOUGH = 1.16  # in length: resampling by less costs more sharpness than it is worth
 _LONGEST_SIDE = 4000  # keeps a one-pixel strip from growing without bound
 

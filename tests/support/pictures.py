@@ -30,8 +30,8 @@ def write_labelled(folder, pairs):
     return folder
 
 
-def write_video(path, frames, fps=30):
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), fps, frames[0].shape[1::-1])
+def write_video(path, frames, fps=30, codec="MJPG"):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), fps, frames[0].shape[1::-1])
     for frame in frames:
         writer.write(frame)
     writer.release()

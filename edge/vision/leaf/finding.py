@@ -14,6 +14,8 @@ _SEARCH_SIDE = 640
 _FIT_SIDE = 24
 _LEAST_CONTRAST = 10  # in 8-bit Lab
 _LEAST_AREA_PX = 100
+READ_PIXELS = 1_000_000
+"""A photo of a leaf need not be decoded any larger."""
 _NO_LEAF = "no leaf stands out; photograph one leaf on a plain background of another colour"
 _LEAST_SHARE = 0.002  # of the photo
 _BLADE_LENGTH = 168  # pixels, after scaling

@@ -212,7 +212,7 @@ def test_teaching_a_model_putting_it_to_work_and_going_back(field, rendered, tmp
             page.set_input_files(
                 "#files", [tmp_path / n for n in (hostile.name, "<b>cut.jpg", "like.png", "unlike.png")]
             )
-            expect(page.locator("#toast")).to_contain_text("<b>cut.jpg cannot be read")
+            expect(page.locator("#toast")).to_contain_text("<b>cut.jpg is broken")
             expect(page.locator("#photo-name")).to_have_text("002 img src x onerror alert(1) Été")
             page.locator("#toast").tap()
             tap(page, "Apples")

@@ -1,4 +1,5 @@
 import json
+import struct
 
 import cv2
 import numpy as np
@@ -7,7 +8,7 @@ from PIL import Image
 
 from edge import OrchardError
 from edge.cameras.files import media_at, read_video
-from edge.cameras.photos import read_photo
+from edge.cameras.photos import MAX_BYTES, read_photo, read_reduced
 from tests.support.needs import real_photos
 from tests.support.pictures import write_turned, write_video
 
@@ -35,10 +36,34 @@ def test_a_cut_photo_is_named_as_broken(tmp_path, rendered, ending, kept):
         read_photo(path)
 
 
-def test_grey_and_huge_photos_are_refused(tmp_path):
+@pytest.mark.parametrize("least_pixels", [None, 5000])
+@pytest.mark.parametrize("tail", [b"\xff\xd9", bytes(50_000)], ids=["closed again", "zero-filled"])
+def test_a_cut_jpeg_is_never_half_grey(tmp_path, rendered, tail, least_pixels):
+    write_turned(path := tmp_path / "cut.jpg", rendered[0][0], 6)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2] + tail)
+    with pytest.raises(OrchardError, match=r"cut\.jpg is broken"):
+        read_reduced(path, least_pixels)
+
+
+def test_blank_and_letterboxed_photos_are_neither_grey_nor_broken(tmp_path, rendered):
+    frame = rendered[0][0]
+    for picture in (frame * 0, frame * 0 + 128, np.pad(frame, ((32, 36), (0, 0), (0, 0)), constant_values=128)):
+        (tmp_path / "a.jpg").write_bytes(cv2.imencode(".jpg", picture)[1].tobytes() + b"a camera's trailer" + bytes(99))
+        assert read_photo(tmp_path / "a.jpg").shape == picture.shape
+
+
+def test_grey_and_huge_photos_are_refused(tmp_path, rendered):
+    Image.fromarray(rendered[0][0]).convert("L").convert("RGB").save(tmp_path / "night.jpg")
+    with (tmp_path / "heavy.webp").open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
     Image.new("L", (9, 9)).save(tmp_path / "grey.png")
     Image.new("1", (20_000, 20_000)).save(tmp_path / "huge.png")
-    for name, words in (("grey.png", "need colour"), ("huge.png", "megapixels")):
+    for name, words in (
+        ("grey.png", "need colour"),
+        ("night.jpg", "need colour"),
+        ("huge.png", "megapixels"),
+        ("heavy.webp", "500 MB"),
+    ):
         with pytest.raises(OrchardError, match=words):
             read_photo(tmp_path / name)
 
@@ -60,6 +85,10 @@ def test_ordinary_files_read_as_their_authors_say():
         rgba = np.reshape(json.loads((formats / "png" / "expected" / f"{name}.json").read_text()), (32, 32, 4))
         scale = 257 if name.endswith("16") else 1
         np.testing.assert_allclose(read_photo(formats / "png" / f"{name}.png"), rgba[..., 2::-1] / scale, atol=1)
+    for name in ("basn0g01", "basn0g08", "basn0g16", "basn4a08", "basi0g08"):
+        grey = np.reshape(json.loads((formats / "png" / "expected" / f"{name}.json").read_text()), (32, 32, 4))[..., :3]
+        read, _ = read_reduced(formats / "png" / f"{name}.png", None, may_be_grey=True)
+        np.testing.assert_allclose(read, grey / (257 if name.endswith("16") else 1), atol=1)
     for name in ("jpg-cmyk-1", "jpg-cmyk-2", "jpg-progressive"):
         expected = cv2.imread(str(formats / "jpeg" / "expected" / f"{name}.png"))
         assert cv2.absdiff(read_photo(formats / "jpeg" / f"{name}.jpg"), expected).max() <= 1
@@ -74,6 +103,7 @@ def test_folders_are_read_in_counting_order_without_litter(tmp_path):
     for name in [*wanted, "._f2.JPG", "Thumbs.db", ".trash/x.jpg", "__MACOSX/f2.JPG", "notes.txt"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
+    (tmp_path / "sub" / "ring").symlink_to(tmp_path)
     assert media_at(tmp_path) == [tmp_path / name for name in wanted]
 
 
@@ -83,3 +113,15 @@ def test_a_cut_video_gives_its_frames_and_is_then_named(tmp_path, rendered):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(OrchardError, match=r"v.avi is broken after (9|10|11) frames"):
         list(read_video(path))
+
+
+@pytest.mark.parametrize(("turns", "matrix"), [(1, (0, 1, -1, 0)), (2, (-1, 0, 0, -1)), (3, (0, -1, 1, 0))])
+def test_a_phones_video_comes_upright(tmp_path, rendered, turns, matrix):
+    """A phone stores the frames as its sensor lies, and the clockwise turn in the track's header."""
+    frame, path = rendered[0][0], tmp_path / "VID.MP4"
+    write_video(path, [np.rot90(frame, turns).copy()] * 3, codec="mp4v")
+    content = bytearray(path.read_bytes())
+    a, b, c, d = (value << 16 for value in matrix)
+    struct.pack_into(">5i", content, content.rindex(b"tkhd") + 44, a, b, 0, c, d)
+    path.write_bytes(content)
+    assert [cv2.absdiff(read, frame).mean() < 8 for read, _ in read_video(path)] == [True] * 3
