@@ -6,7 +6,20 @@ import cv2
 
 from edge.cli.output import EXISTING_FOLDER, print_table
 
-PARTS = ("speed", "accuracy", "calibrating", "spraying", "loop", "logs", "lda", "trees", "leaves")
+PARTS = (
+    "speed",
+    "accuracy",
+    "calibrating",
+    "spraying",
+    "loop",
+    "logs",
+    "lda",
+    "trees",
+    "leaves",
+    "page",
+    "interfaces",
+    "season",
+)
 
 
 @click.command()

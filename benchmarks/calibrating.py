@@ -1,31 +1,23 @@
 """`orchard calibrate fit`, run as a user runs it."""
 
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import edge
+from benchmarks.commands import cost_of
 from benchmarks.strokes import strokes
 from benchmarks.timing import Tables, against_stock, frames_in
 from calibration.evaluation import evaluate
 from calibration.labels.folder import LabelledFolder
 from edge.cameras.photos import write_picture
 
-ORCHARD = Path(sys.executable).with_name("orchard")
-
 
 def fitted(data: Path, train: Path, test: str, *options: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        subprocess.run(
-            [ORCHARD, "calibrate", "fit", train, "--out", f"{folder}/m.onnx", *options], check=True, capture_output=True
-        )
-        seconds = time.perf_counter() - start
+        seconds = cost_of("calibrate", "fit", train, "--out", f"{folder}/m.onnx", *options).seconds
         model = edge.load(f"{folder}/m.onnx")
     speed = against_stock(
         data, {"": lambda frame: model.segment(frame).labels}, frames_in(data / test / "test" / "images")

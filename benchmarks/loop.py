@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import edge
-from benchmarks.calibrating import ORCHARD
+from benchmarks.commands import ORCHARD
 from benchmarks.timing import Tables, frames_in, milliseconds
 from edge.cameras.frame import Frame
 from edge.loop.parts import open_link
@@ -80,5 +80,3 @@ def tables(data: Path) -> Tables:
             "frame_p99_ms": p99_ms,
         }
     yield "The loop", table
-    help_ms = np.median(milliseconds(lambda _: subprocess.run([ORCHARD, "--help"], capture_output=True), range(9)))
-    yield "Commands", {"orchard --help": {"seconds": round(help_ms / 1000, 3)}}

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 import edge
@@ -24,20 +23,3 @@ def tables(data: Path) -> Tables:
         "times_stock": round(table["stock forest"]["median_ms"] / scikit_ms, 1),
     }
     yield "Speed at 400×300, one thread", table
-
-    sizes = {"400×300": (400, 300), "1920×1080": (1920, 1080), "4000×3000": (4000, 3000)}
-    apple = edge.load("apple")
-    steps = {
-        "to_fruit_ms": lambda frame: apple.segment(frame).fruit,
-        "to_labels_ms": lambda frame: apple.segment(frame).labels,
-    }
-    yield (
-        "apple by frame size",
-        {
-            name: {
-                step: round(np.median(milliseconds(call, [cv2.resize(f, size) for f in frames[::4]])), 2)
-                for step, call in steps.items()
-            }
-            for name, size in sizes.items()
-        },
-    )

@@ -26,7 +26,9 @@ def scene_rgb(width, height):
 def _filmed(width, height, gains):
     if not (path := os.environ.get("SCENE_FILE")):
         return scene_rgb(width, height)
-    red, blue = np.divide(gains or NEUTRAL_GAINS, NEUTRAL_GAINS) ** (1.3 / 2.2)  # a colour matrix, and gamma
+    if not gains:
+        return np.load(path)
+    red, blue = np.divide(gains, NEUTRAL_GAINS) ** (1.3 / 2.2)  # a colour matrix, and gamma
     return (np.load(path) * np.float32([red, 1, blue])).clip(0, 255)
 
 

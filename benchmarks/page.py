@@ -1,0 +1,138 @@
+"""The field page in Chromium, its cost to the loop, and what the checkerboard steps recover."""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.request import urlopen
+
+import cv2
+import numpy as np
+
+from benchmarks.timing import Tables, frames_in
+from calibration.rig.checkerboard import Board as Checkerboard
+from calibration.rig.checkerboard import find_board, lens_finding, scale_finding
+from edge.cameras.files import media_at
+from edge.errors import OrchardError
+from edge.logs.reading import runs_in
+from edge.logs.records import FRAME
+from edge.rig.settings import Camera
+from tests.support.boards import LENS_POSES, BoardCamera, focal_px
+from tests.support.field import Field, on_photo, phone, swipe
+from tests.support.wires import Board, eventually, started, state_of
+
+_STOPWATCH = """() => {
+  window.times = [];
+  let lifted;
+  document.getElementById("stage").addEventListener("pointerup", (event) => (lifted = event.timeStamp));
+  document.getElementById("overlay").addEventListener("load", () =>
+    requestAnimationFrame(() => { if (lifted) times.push(performance.now() - lifted); lifted = null; }));
+}"""
+_SPRAYING = """mode = "fruit"
+camera = {{source = "picamera2"}}
+link = {{port = "{port}"}}
+speed = {{source = "fixed", fixed_m_s = 1.0}}
+nozzle = [{{bottom_m = 0.7, top_m = 1.2, offset_m = 1.2}}, {{bottom_m = 1.2, top_m = 1.7, offset_m = 1.2}}]
+"""
+_ROUNDS, _ROUND_S = 30, 4
+
+
+def _strokes(link: str, photos: list[Path]) -> dict[str, dict[str, float]]:
+    random, table = np.random.default_rng(0), {}
+    with phone() as page:
+        page.goto(f"{link}#teach")
+        page.set_input_files("#files", photos)
+        page.wait_for_selector("#guesses:visible")
+        page.evaluate(_STOPWATCH)
+        for number in range(len(photos)):
+            page.locator("#thumbnails button").nth(number).tap()
+            page.locator("#guesses button").first.tap()
+            page.wait_for_selector("#guesses", state="hidden")
+            for count in range(20 * (number + 1 in (1, 5, len(photos)))):
+                page.locator("#brushes button").nth(count % 4).tap()
+                x, y = random.uniform(0.1, 0.7, 2)
+                swipe(page, (on_photo(page, x, y), on_photo(page, x + 0.1, y + 0.05)))
+                eventually(lambda count=count: page.evaluate("times.length") > count)
+            if times := page.evaluate("times.splice(0)"):
+                table[f"{number + 1} photos"] = {"median_ms": round(np.median(times)), "slowest_ms": round(max(times))}
+    return table
+
+
+@contextmanager
+def _viewers(link: str, count: int) -> Iterator[None]:
+    """They ask as often as the page does. Their browsers would be on phones, so none runs here."""
+    done = threading.Event()
+
+    def view() -> None:
+        while not done.wait(0.2):
+            with urlopen(link.replace("/?", "/api/watch?picture&")) as answer:
+                answer.read()
+
+    for _ in range(count):
+        threading.Thread(target=view).start()
+        time.sleep(0.07)
+    yield
+    done.set()
+
+
+def _watching(field: Field, link: str) -> dict[str, dict[str, float]]:
+    """With and without viewers by turns, in one run."""
+    frames = {0: [], 3: []}
+    for _ in range(_ROUNDS):
+        for count, numbers in frames.items():
+            with _viewers(link, count):
+                first = state_of(field.rig)["frames"]
+                time.sleep(_ROUND_S)
+                numbers += range(first, state_of(field.rig)["frames"])
+    time.sleep(1)
+    logged = runs_in(field.folder / "logs")[-1].records("results")
+    work_ms = {record.fields["n"]: record.fields["work_us"] / 1000 for record in logged if record.topic == FRAME}
+    return {
+        f"{count} viewers": {
+            name: round(np.quantile([work_ms[number] for number in numbers], share), 2)
+            for name, share in (("median_ms", 0.5), ("p99_ms", 0.99))
+        }
+        for count, numbers in frames.items()
+    }
+
+
+def _checkerboards() -> dict[str, dict[str, float]]:
+    random, board, errors, refused = np.random.default_rng(1), Checkerboard(), {"focal length": [], "scale": []}, 0
+    for seed in range(20):
+        field_deg, k1 = random.uniform(55, 85), random.uniform(-0.22, 0.04)
+        lens = BoardCamera(field_deg, (k1, -k1 / 4), random.uniform(-5, 5, 2), random.uniform(2, 8), seed)
+        pictures = [lens.picture(x, y, z * focal_px(field_deg) / focal_px(74), a, b) for x, y, z, a, b in LENS_POSES]
+        row = lens.picture(
+            *random.uniform(-0.2, 0.2, 2), away_m := random.uniform(0.8, 2.5), *random.uniform(-15, 15, 2)
+        )
+        try:
+            found = lens_finding([find_board(picture, board, Camera()) for picture in pictures], board).changes
+            camera = Camera(**{key.partition(".")[2]: value for key, value in found.items()})
+            found_m = scale_finding([find_board(row, board, camera)], board, camera).changes["row.distance_m"]
+        except OrchardError:
+            refused += 1
+            continue
+        errors["focal length"].append(focal := focal_px(camera.field_of_view_deg) / focal_px(field_deg))
+        errors["scale"].append(found_m / away_m / focal)
+    percent = {name: 100 * np.abs(np.subtract(ratios, 1)) for name, ratios in errors.items()}
+    return {
+        name: {"median_%": round(np.median(off), 2), "worst_%": round(off.max(), 2), "refused_of_20": refused}
+        for name, off in percent.items()
+    }
+
+
+def tables(data: Path) -> Tables:
+    yield "Rendered checkerboards with noise", _checkerboards()
+    photos = data / "apples-fuji" / "test" / "images"
+    with tempfile.TemporaryDirectory() as folder:
+        field = Field(Path(folder))
+        field.rig.write_text(_SPRAYING.format(port=field.port))
+        field.show(cv2.resize(frames_in(photos)[0], (640, 480)))
+        os.environ.update(field.environment)
+        with Board(field.port), started("run", field.rig), field.page_server() as server:
+            eventually(lambda: state_of(field.rig).get("frames"))
+            yield "The loop while it is watched", _watching(field, server.link)
+            yield "From a stroke's end to the new overlay", _strokes(server.link, media_at(photos)[:24])
