@@ -44,7 +44,7 @@ def _labels(frames, scratch: Path, times: int) -> dict[str, Cost]:
 def tables(data: Path) -> Tables:
     frames, table = frames_in(data / "apples-fuji" / "test" / "images"), {}
     with tempfile.TemporaryDirectory() as folder:
-        cost_of("demo", "--length", 80, "--out", demo := Path(folder, "demo"))
+        cost_of("demo", "--length", 75, "--out", demo := Path(folder, "demo"))
         for times in (1, 10):
             scratch = Path(folder, str(times))
             costs = _photos(frames, scratch, times) | _logs(demo, scratch, times) | _labels(frames, scratch, times)

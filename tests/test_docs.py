@@ -5,6 +5,7 @@ import pytest
 
 from edge.rig.settings import Nozzle, Rig, Section
 from tests.support.needs import ROOT
+from tests.support.pictures import write_video
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("models/*.md"))]
 
@@ -15,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob(
 def test_python_examples_run(example, rendered, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     cv2.imwrite("photo.jpg", rendered[0][0])
+    write_video("clip.avi", [frame for frame, _ in rendered])
     exec(example, {})
     assert capsys.readouterr().out.startswith("(300, 400)")
 
