@@ -1,6 +1,7 @@
 """Scoring models on labelled photos."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ def evaluate(
     for photo in photos:
         for name, model in models.items():
             result = model.segment(photo.frame)
+            result = replace(result, size=photo.full_size or result.size)
             if photo.mask is not None:
                 cards[name].add_mask(photo.mask, result.labels)
             if photo.boxes is not None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from edge.arrays import Array
-from edge.vision.classes import CLASS_NAMES, FOLIAGE, FRUIT, OTHER, PLANT_CLASSES, TRUNK, UNLABELLED
+from edge.vision.classes import CLASS_NAMES, FOLIAGE, FRUIT, OTHER, PLANT_CLASSES, TRUNK
 
 _SMALL_BOX = 0.04  # of the photo's long side: a smaller box is neither a miss nor a false alarm
 _LEAST_FRUIT_FOR_AF = 0.01  # of the photo: the relative error of a few pixels means nothing
@@ -15,8 +16,10 @@ _CLASSES = len(CLASS_NAMES)
 
 def confusion(truth: Array, labels: Array) -> Array:
     """Counts of labelled pixels, with the true class down and the found class across."""
-    known = truth != UNLABELLED
-    return np.bincount(truth[known] * _CLASSES + labels[known], minlength=_CLASSES**2).reshape(_CLASSES, _CLASSES)
+    if not truth.size:
+        return np.zeros((_CLASSES, _CLASSES), np.int64)
+    planes = [np.ascontiguousarray(np.atleast_2d(plane), np.uint8) for plane in (truth, labels)]
+    return cv2.calcHist(planes, [0, 1], None, [_CLASSES] * 2, [0, _CLASSES] * 2).astype(np.int64)
 
 
 def _share(part: float, whole: float) -> float:

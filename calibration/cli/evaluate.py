@@ -8,6 +8,7 @@ from calibration.baselines import BASELINES
 from calibration.evaluation import evaluate as figures_for
 from calibration.labels.folder import LabelledFolder
 from edge.cli.output import EXISTING_FOLDER, Problems, class_option, json_option, model_option, print_table, report, say
+from edge.vision.scaling import DECODED_PIXELS
 
 
 @click.command()
@@ -24,7 +25,7 @@ def evaluate(
 ) -> None:
     """Score a model on FOLDER's photos against their masks, boxes, or LabelMe, COCO or YOLO labels."""
     problems = Problems()
-    photos = LabelledFolder(folder, problems, classes)
+    photos = LabelledFolder(folder, problems, classes, DECODED_PIXELS)
     for note in photos.notes:
         say(note)
     models = {model: edge.load(model), **(BASELINES if baselines else {})}

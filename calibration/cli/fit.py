@@ -23,6 +23,7 @@ from edge.errors import OrchardError
 from edge.rig.file import read_rig
 from edge.vision.classes import CLASS_NAMES
 from edge.vision.model import Model
+from edge.vision.scaling import DECODED_PIXELS
 
 
 @click.command()
@@ -65,7 +66,7 @@ def fit(
     if features == "context" and (pca or balanced_pixels):
         raise OrchardError("--pca and --balanced-pixels belong to the paper's recipe; add --features paper or select")
     camera = {"camera": settings_for_model(read_rig(rig_file).camera)} if rig_file else {}
-    labelled = TaughtFolder(folder) if teacher else LabelledFolder(folder, classes=classes)
+    labelled = TaughtFolder(folder) if teacher else LabelledFolder(folder, None, classes, DECODED_PIXELS)
     photos, labels = _read(folder, labelled), labelled.origin
     in_use_name, in_use = _model_in_use(against, out)
 

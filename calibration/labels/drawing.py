@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from pycocotools import mask as runs
 
@@ -51,11 +52,11 @@ class Drawing:
         areas.sort(key=lambda pair: not pair[0].only_a_box)
         mask = np.zeros(size[::-1], np.uint8, order="F")
         for class_id, alike in groupby(areas, lambda pair: UNLABELLED if pair[0].only_a_box else pair[0].class_id):
-            mask[runs.decode(runs.merge([area for _, area in alike])).view(bool)] = class_id
+            np.copyto(mask, np.uint8(class_id), where=runs.decode(runs.merge([area for _, area in alike])).view(bool))
         fruit = [runs.toBbox(area) for shape, area in areas if shape.class_id == FRUIT and not shape.is_crowd]
         boxes = np.array(fruit, float).reshape(-1, 4)
         boxes[:, 2:] += boxes[:, :2]
-        return np.ascontiguousarray(mask), boxes
+        return cv2.transpose(mask.T), boxes
 
     def _area(self, shape: Shape, photo: str, size: tuple[int, int]) -> Any:
         if shape.pixels:

@@ -10,10 +10,9 @@ from calibration.labels.finding import find_drawings
 from calibration.labels.masks import MASK_ENDINGS, MaskReader, mask_source
 from calibration.labels.names import ClassNames, by_stem
 from calibration.labels.photos import LabelledPhoto
-from edge.cameras.photos import PHOTO_ENDINGS, read_photo
+from edge.cameras.photos import PHOTO_ENDINGS, read_reduced
 from edge.errors import OrchardError
 from edge.vision.classes import MODEL_LABELLED
-from edge.vision.scaling import size_of
 
 
 def photos_in(folder: Path) -> tuple[Path, dict[str, Path]]:
@@ -28,9 +27,14 @@ class LabelledFolder:
     """Reads its photos one at a time. With `on_problem`, one that cannot be read is reported and passed over."""
 
     def __init__(
-        self, folder: Path, on_problem: Callable[[OrchardError], None] | None = None, classes: Sequence[str] = ()
+        self,
+        folder: Path,
+        on_problem: Callable[[OrchardError], None] | None = None,
+        classes: Sequence[str] = (),
+        least_pixels: int | None = None,
     ) -> None:
-        """`classes` are mappings such as "pomme=fruit"."""
+        """`classes` are mappings such as "pomme=fruit". Large photos may be decoded as small as `least_pixels`."""
+        self._least_pixels = least_pixels
         self._on_problem, names = on_problem, ClassNames(classes)
         self.notes: list[str] = []
         """What is left out, for the user to read."""
@@ -78,13 +82,14 @@ class LabelledFolder:
                 yield photo
 
     def _read(self, stem: str) -> LabelledPhoto:
-        name, frame = self._photos[stem].relative_to(self._home).as_posix(), read_photo(self._photos[stem])
+        name = self._photos[stem].relative_to(self._home).as_posix()
+        frame, size = read_reduced(self._photos[stem], self._least_pixels)
         mask = boxes = None
         if stem in self._masks:
-            mask = self._mask_reader.read(self._masks[stem], size_of(frame))
+            mask = self._mask_reader.read(self._masks[stem], size)
         elif stem in self._drawings:
-            drawn, boxes = self._drawings[stem].labels(name, size_of(frame))
+            drawn, boxes = self._drawings[stem].labels(name, size)
             mask = drawn if self._has_outlines else None
         if self._boxes is not None:
             boxes = np.array(self._boxes.get(stem, []), float).reshape(-1, 4)
-        return LabelledPhoto(name, frame, mask, boxes)
+        return LabelledPhoto(name, frame, mask, boxes, size)

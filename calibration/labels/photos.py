@@ -12,6 +12,8 @@ class LabelledPhoto:
     frame: Image
     mask: Array | None
     boxes: Array | None
+    full_size: tuple[int, int] | None = None
+    """That of the mask and boxes, if the frame was decoded smaller."""
 
 
 @dataclass(frozen=True, eq=False)

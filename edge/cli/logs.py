@@ -11,7 +11,7 @@ from edge.errors import OrchardError
 from edge.logs.export import export_runs
 from edge.logs.pull import ROBOT_LOGS, PullSettings, pull_robot
 from edge.logs.reading import runs_in
-from edge.logs.summary import report_page, summarise, totals_of
+from edge.logs.summary import report_page, summarise_all, totals_of
 
 _ROBOTS_AT_ONCE = 16
 
@@ -64,7 +64,7 @@ def pull(
 @json_option
 def summary(folder: Path, out: Path | None, as_json: bool) -> None:
     """Print each run under FOLDER, and write one report that needs no other file."""
-    summaries = [summarise(run) for run in tqdm(runs_in(folder), unit="run", disable=None, leave=False)]
+    summaries = summarise_all(tqdm(runs_in(folder), unit="run", disable=None, leave=False))
     out = out or (folder if folder.is_dir() else folder.parent) / "report.html"
     write_atomically(out, report_page(summaries).encode(errors="replace"))
     if as_json:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from edge.cli.output import FILE, Problems, json_option, report, say, say_fault
-from edge.cli.start_up import start_numba
+from edge.cli.start_up import prepare_for_frames
 from edge.errors import OrchardError
 from edge.loop.run import Service
 from edge.rig.file import read_rig
@@ -45,7 +45,7 @@ def run(
         say("No serial port is set, so results are only counted.")
     if rig.sprays and not arm:
         say("Dry run: no valve will open. Add --arm to spray.")
-    start_numba()
+    prepare_for_frames()
     problems = Problems()
     service = Service(rig_file, read, armed=arm, on_problem=problems, on_fault=say_fault)
     for request in (signal.SIGINT, signal.SIGTERM):

@@ -11,7 +11,7 @@ from edge.batch.segment import segment_files
 from edge.batch.tables import Lens
 from edge.batch.worker import Order, Outcome
 from edge.cli.output import ANY_PATH, FOLDER, Problems, json_option, model_option, report
-from edge.cli.start_up import start_numba
+from edge.cli.start_up import prepare_for_frames
 from edge.errors import OrchardError
 
 
@@ -44,7 +44,7 @@ def segment(
     if (distance is None) != (field_of_view is None):
         raise OrchardError("sizes in metres need both --distance and --field-of-view")
     lens = Lens(distance, field_of_view) if distance and field_of_view else None
-    start_numba()
+    prepare_for_frames()
     problems = Problems()
     if jobs := plan_jobs(inputs, out, problems):
         order = Order.of(out, model, overlays, lens, labels)

@@ -2,6 +2,7 @@
 
 import base64
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from itertools import accumulate, pairwise
@@ -19,6 +20,7 @@ from edge.vision.overlay import tinted
 _BARS = 80
 _PICTURES = 6
 _MOST_FAULTS = 200
+_RUNS_IN_DETAIL = 30
 _SUMMED = (
     "frames",
     "frames_dropped",
@@ -81,6 +83,17 @@ def summarise(run: Run) -> RunSummary:
         "segments_cut_short": sorted(run.cut_short),
     }
     return summary
+
+
+def summarise_all(runs: Iterable[Run]) -> list[RunSummary]:
+    """All but the last few keep only their figures and faults, so that a season's report stays small."""
+    summaries: list[RunSummary] = []
+    for run in runs:
+        summaries.append(summarise(run))
+        if len(summaries) > _RUNS_IN_DETAIL:
+            old = summaries[-_RUNS_IN_DETAIL - 1]
+            summaries[-_RUNS_IN_DETAIL - 1] = RunSummary(old.figures, faults=old.faults)
+    return summaries
 
 
 def totals_of(summaries: list[RunSummary]) -> dict[str, Any]:

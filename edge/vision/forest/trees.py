@@ -26,7 +26,7 @@ class Trees(NamedTuple):
     @classmethod
     def from_onnx(cls, content: bytes, feature_count: int) -> "Trees":
         """onnxruntime must have accepted the file, which shows that its trees hang together."""
-        import onnx  # here: no other kind of model needs it, and it takes a tenth of a second
+        import onnx  # here: no other kind of model needs it, and it is slow to import
 
         [node] = [
             node for node in onnx.load_from_string(content).graph.node if node.op_type == "TreeEnsembleClassifier"
