@@ -14,7 +14,9 @@ import numpy as np
 
 from benchmarks.timing import Tables, frames_in
 from calibration.rig.checkerboard import Board as Checkerboard
-from calibration.rig.checkerboard import find_board, lens_finding, scale_finding
+from calibration.rig.checkerboard import find_board
+from calibration.rig.lens import lens_finding
+from calibration.rig.scale import scale_finding
 from edge.cameras.files import media_at
 from edge.errors import OrchardError
 from edge.logs.reading import runs_in

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import jinja2
 import numpy as np
 
 from calibration.labels.photos import TrainingPhoto
 from calibration.scores import confusion, mean_iou
 from edge.arrays import Array
+from edge.cameras.photos import jpeg_bytes
 from edge.vision.classes import UNLABELLED
 from edge.vision.overlay import tinted
 
@@ -25,7 +25,7 @@ def report_page(
 
     def picture(photo: TrainingPhoto, labels: Array) -> str:
         shaded = np.where(labels[..., None] == UNLABELLED, photo.frame // 3, photo.frame)
-        return base64.b64encode(cv2.imencode(".jpg", tinted(shaded, labels))[1].tobytes()).decode()
+        return base64.b64encode(jpeg_bytes(tinted(shaded, labels))).decode()
 
     def errors(index: int) -> int:
         counts = confusion(photos[index].mask, new[index])

@@ -8,14 +8,15 @@ from typing import Any
 
 import click
 
-from calibration.rig import checkerboard
 from calibration.rig.bands import bands_finding, with_bands
-from calibration.rig.checkerboard import Board, BoardView
+from calibration.rig.checkerboard import Board, BoardView, board_pdf, find_board
 from calibration.rig.encoder import check_distance, counting_ticks, encoder_finding
 from calibration.rig.focus import focus_finding, measure_focus
 from calibration.rig.grey_card import grey_card_finding
+from calibration.rig.lens import LEAST_VIEWS, lens_finding, with_view
 from calibration.rig.machine import choices, machine_finding
 from calibration.rig.saving import Finding, save_changes
+from calibration.rig.scale import distance_finding, live_scale_finding, scale_finding
 from calibration.rig.timing import Pass, timing_finding
 from calibration.rig.viewfinder import Viewfinder
 from edge.arrays import Image
@@ -110,7 +111,7 @@ def grey_card(rig_file: Path, source: str | None, as_json: bool) -> None:
 @click.option("--out", type=FILE, default="checkerboard.pdf")
 def board(out: Path) -> None:
     """Write the checkerboard, to print at 100%."""
-    write_atomically(out, checkerboard.board_pdf())
+    write_atomically(out, board_pdf())
     click.echo(f"Wrote {out}.")
 
 
@@ -125,20 +126,20 @@ def lens(rig_file: Path, photos: tuple[Path, ...], corners: tuple[int, int], as_
     views: list[BoardView] = []
     for path, frame in _read(photos):
         with _skipping(), naming(path):
-            views = checkerboard.with_view(views, checkerboard.find_board(frame, pattern, camera))
+            views = with_view(views, find_board(frame, pattern, camera))
     with closing(Viewfinder(rig_file)) as viewfinder:
         while not photos:
             _wait_for_enter(f"View {len(views) + 1}: hold the board close, tilted, in a new part of the picture")
             frame = viewfinder.picture()
             with _skipping():
-                views = checkerboard.with_view(views, checkerboard.find_board(frame, pattern, camera))
-            if len(views) >= checkerboard.LEAST_VIEWS and click.confirm("Enough?", default=True, err=True):
+                views = with_view(views, find_board(frame, pattern, camera))
+            if len(views) >= LEAST_VIEWS and click.confirm("Enough?", default=True, err=True):
                 try:
-                    checkerboard.lens_finding(views, pattern)
+                    lens_finding(views, pattern)
                     break
                 except OrchardError as problem:
                     say(f"Not yet: {problem}")
-    _save(rig_file, checkerboard.lens_finding(views, pattern), as_json)
+    _save(rig_file, lens_finding(views, pattern), as_json)
 
 
 @click.command()
@@ -159,16 +160,16 @@ def scale(
     """Measure the distance to the row from the checkerboard held against it: in PHOTOS, or else now."""
     camera, pattern = read_rig(rig_file).camera, Board(*corners, square_mm)
     if distance is not None:
-        finding = checkerboard.distance_finding(distance, camera)
+        finding = distance_finding(distance, camera)
     elif photos:
         views = []
         for path, frame in _read(photos):
             with naming(path):
-                views.append(checkerboard.find_board(frame, pattern, camera))
-        finding = checkerboard.scale_finding(views, pattern, camera)
+                views.append(find_board(frame, pattern, camera))
+        finding = scale_finding(views, pattern, camera)
     else:
         with closing(Viewfinder(rig_file)) as viewfinder:
-            finding = checkerboard.live_scale_finding(viewfinder, pattern)
+            finding = live_scale_finding(viewfinder, pattern)
     _save(rig_file, finding, as_json)
 
 

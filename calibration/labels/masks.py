@@ -19,7 +19,7 @@ from edge.vision.scaling import size_of
 
 MASK_ENDINGS = (".png", ".tif", ".tiff", ".bmp")
 PAINTED = "strokes"
-"""How the source of a mask from the field page begins. Its 255 is unlabelled, whatever else it holds."""
+"""How the source of a mask from the field page begins. It holds class ids, whatever lies beside it."""
 _NAME_LIST = "class_names.txt"  # as LabelMe exports it: a line for each value
 
 
@@ -46,6 +46,10 @@ def mask_source(path: Path) -> str | None:
     return None
 
 
+def _is_painted(path: Path) -> bool:
+    return (mask_source(path) or "").startswith(PAINTED)
+
+
 def _values_in(mask: Array) -> list[int]:
     return np.flatnonzero(cv2.calcHist([np.ascontiguousarray(mask)], [0], None, [256], [0, 256])).tolist()
 
@@ -64,6 +68,8 @@ class MaskReader:
                 f"{path} is {mask.shape[1]}×{mask.shape[0]} but its upright photo is {size[0]}×{size[1]}; "
                 "draw the mask on the photo as a viewer shows it"
             )
+        if _is_painted(path):
+            return mask.copy()
         classes = np.zeros(256, np.uint8)
         for value in _values_in(mask):
             classes[value] = self._class_of(value, path)
@@ -74,7 +80,7 @@ class MaskReader:
         """Where no mask holds anything but 0 and 255, white cannot mean unlabelled, for nothing would be labelled."""
         for path in self._paths:
             with contextlib.suppress(OrchardError):  # it is named when its turn comes
-                if (mask_source(path) or "").startswith(PAINTED) or set(_values_in(mask_values(path))) - {
+                if not _is_painted(path) and set(_values_in(mask_values(path))) - {
                     OTHER,
                     UNLABELLED,
                 }:

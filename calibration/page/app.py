@@ -12,7 +12,7 @@ from calibration.page.access import guard
 from calibration.page.album import Album
 from calibration.page.exchange import BRUSH_COLOURS
 from calibration.page.models import model_routes
-from calibration.page.setup import setup_routes
+from calibration.page.set_up import setup_routes
 from calibration.page.teach import teach_routes
 from calibration.page.watch import watch_routes
 from calibration.rig.viewfinder import Viewfinder

@@ -4,13 +4,13 @@ import base64
 import io
 from typing import TypeVar
 
-import cv2
 import numpy as np
 from flask import Response, request
 from PIL import Image as Pillow
 from pydantic import BaseModel, ConfigDict
 
 from edge.arrays import Array, Image
+from edge.cameras.photos import jpeg_bytes
 from edge.vision.overlay import CLASS_COLOURS
 from edge.vision.scaling import resize_frame, size_of
 
@@ -37,8 +37,7 @@ def fitted_size(size: tuple[int, int], longest_px: int) -> tuple[int, int]:
 
 
 def jpeg(picture: Image, longest_px: int, quality: int = 85) -> bytes:
-    small = resize_frame(picture, fitted_size(size_of(picture), longest_px))
-    return cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
+    return jpeg_bytes(resize_frame(picture, fitted_size(size_of(picture), longest_px)), quality)
 
 
 def jpeg_response(picture: Image, longest_px: int) -> Response:

@@ -1,4 +1,4 @@
-"""The models that the page makes. They stay in models/ beside the rig file, each with the summary of its fit."""
+"""The models that the page makes. They stay in models/ beside the rig file."""
 
 import json
 import subprocess

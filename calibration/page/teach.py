@@ -79,13 +79,16 @@ def teach_routes(album: Album, viewfinder: Viewfinder) -> Blueprint:
     def photos() -> list[dict[str, Any]]:
         with holding(turn):
             album.refresh()
+            sketch.seen.cache_clear()
             return [{"photo": s, "name": name, "painted": bool(album.revision(s))} for s, name in album.names.items()]
 
     @routes.get("/photo")
     def photo() -> Response:
         longest_px = _THUMBNAIL_PX if "small" in request.args else KEPT_PX
         response = jpeg_response(album.photo(request.args["photo"], longest_px**2 // 2)[0], longest_px)
-        response.headers["Cache-Control"] = "private, max-age=3600"
+        response.headers["Cache-Control"] = "private, no-cache"
+        response.add_etag()
+        response.make_conditional(request)
         return response
 
     @routes.post("/take")

@@ -3,7 +3,7 @@
 import struct
 
 import numpy as np
-from isal import isal_zlib
+from zlib_ng import zlib_ng
 
 from edge.arrays import Array
 from edge.vision.scaling import resize_labels
@@ -14,7 +14,7 @@ _BAND_BYTES = 1 << 18  # stays in the cache
 
 
 def _chunk(kind: bytes, body: bytes) -> bytes:
-    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", isal_zlib.crc32(kind + body))
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib_ng.crc32(kind + body))
 
 
 def mask_png(labels: Array, size: tuple[int, int], source: str) -> bytes:
@@ -24,7 +24,7 @@ def mask_png(labels: Array, size: tuple[int, int], source: str) -> bytes:
     rows[:-1, 1:], rows[-1, 0] = resize_labels(labels, (width, len(labels))), _UP_FILTER
     picks = resize_labels(np.arange(len(labels), dtype=np.uint16)[:, None], (1, height)).ravel()
     picks[1:][picks[1:] == picks[:-1]] = len(labels)
-    packer, band = isal_zlib.compressobj(1), 1 + _BAND_BYTES // width
+    packer, band = zlib_ng.compressobj(1, strategy=zlib_ng.Z_RLE), 1 + _BAND_BYTES // width
     packed = [packer.compress(rows[picks[top : top + band]].data) for top in range(0, height, band)]
     return b"".join(
         [

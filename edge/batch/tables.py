@@ -1,9 +1,9 @@
 """The rows of fruit.csv and trees.csv."""
 
-import math
 from dataclasses import dataclass
 
 from edge.csv_tables import csv_text, path_cell
+from edge.rig.lens import focal_px
 from edge.vision.model import Model
 from edge.vision.segmentation import Segmentation
 from edge.vision.tree.sizes import tree_sizes
@@ -23,7 +23,7 @@ class Lens:
     """Across the upright photo's width."""
 
     def pixel_m(self, width_px: int) -> float:
-        return 2 * self.distance_m * math.tan(math.radians(self.field_of_view_deg) / 2) / width_px
+        return self.distance_m / focal_px(width_px, self.field_of_view_deg)
 
 
 def columns_for(model: Model) -> dict[str, tuple[str, ...]]:

@@ -7,8 +7,6 @@ from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 
-import cv2
-
 import edge
 from edge.arrays import Image
 from edge.atomic import write_atomically
@@ -19,7 +17,7 @@ from edge.batch.outlines import outlines
 from edge.batch.receipts import Receipt, valid_receipt, write_receipt
 from edge.batch.tables import Lens, table_rows
 from edge.cameras.files import is_video, read_video
-from edge.cameras.photos import read_reduced
+from edge.cameras.photos import jpeg_bytes, read_reduced
 from edge.errors import OrchardError
 from edge.vision.catalog import is_name
 from edge.vision.classes import MODEL_LABELLED
@@ -74,10 +72,6 @@ def model_for(order: Order) -> Model:
 def segment_some(jobs: Sequence[Job], order: Order) -> list[Outcome]:
     model = model_for(order)
     return [_File(job, order, model).segment() for job in jobs]
-
-
-def _jpeg(picture: Image, quality: int) -> bytes:
-    return cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
 
 
 class _File:
@@ -136,9 +130,9 @@ class _File:
         order, mask, files = self._order, f"{stem}.png", {}
         shapes = list(outlines(result)) if order.labels else []
         if order.overlays:
-            files[f"overlays/{stem}.jpg"] = _jpeg(overlay(frame, result), 85)
+            files[f"overlays/{stem}.jpg"] = jpeg_bytes(overlay(frame, result))
         if image and number is not None:
-            files[f"images/{image}"] = _jpeg(frame, 95)
+            files[f"images/{image}"] = jpeg_bytes(frame, 95)
         if image and "yolo" in order.labels:
             text = yolo_text(shapes, result.size, self._model.classes)
             files[f"labels/{Path(image).with_suffix('.txt')}"] = text.encode()

@@ -99,3 +99,7 @@ def _is_a_grey_photo(rgb: Array) -> bool:
 
 def write_picture(path: Path, picture: Array) -> None:
     write_atomically(path, cv2.imencode(path.suffix, picture)[1].tobytes())
+
+
+def jpeg_bytes(picture: Image, quality: int = 85) -> bytes:
+    return cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()

@@ -9,10 +9,10 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-import cv2
 import jinja2
 import numpy as np
 
+from edge.cameras.photos import jpeg_bytes
 from edge.logs import records
 from edge.logs.reading import Run
 from edge.vision.overlay import tinted
@@ -161,7 +161,7 @@ def _pictures(run: Run) -> list[tuple[str, str]]:
         (picture["frame_id"], tinted(records.image_from(picture["data"]), records.image_from(mask["data"])))
         for picture, mask in chosen
     ]
-    return [(frame, base64.b64encode(cv2.imencode(".jpg", picture)[1].data).decode()) for frame, picture in drawn]
+    return [(frame, base64.b64encode(jpeg_bytes(picture)).decode()) for frame, picture in drawn]
 
 
 def report_page(summaries: list[RunSummary]) -> str:

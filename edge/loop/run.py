@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import edge
-from edge.arrays import Image
 from edge.cameras.frame import Source
 from edge.cameras.settings import match_model
 from edge.errors import OrchardError
-from edge.logs import records
 from edge.logs.recorder import Recorder
+from edge.loop.answers import frame_answer, photo_answer, state_answer
 from edge.loop.control import ARMED_REFUSAL, LOAN_S, Answer, serving
 from edge.loop.parts import open_link, open_source
 from edge.loop.perception import check_model
@@ -70,8 +69,8 @@ class Service:
         setup = self._prepare()
         handlers = {
             "state": self._state,
-            "frame": self._frame,
-            "photo": self._photo,
+            "frame": lambda: frame_answer(self._next_step(_FRAME_PATIENCE_S)),
+            "photo": lambda: photo_answer(self._next_step(_PHOTO_PATIENCE_S)),
             "disarm": self._disarm,
             "reload": self._reload,
             "lend": self._lend,
@@ -173,20 +172,7 @@ class Service:
         return self._robot
 
     def _state(self) -> Answer:
-        robot = self._running()
-        status = robot.status
-        return {
-            "mode": robot.rig.mode,
-            "model": robot.rig.model,
-            "armed": robot.is_armed,
-            "lent": self._is_lent,
-            "dry_run": not self._armed,
-            "speed_m_s": status.speed_mm_s / 1000 if status else None,
-            "spraying": [bool(status and status.spraying >> nozzle & 1) for nozzle in range(len(robot.rig.nozzle))],
-            "odometer_m": status.odometer_mm / 1000 if status else None,
-            **robot.totals(),
-            "faults": [] if self._is_lent else list(robot.faults.values()),
-        }
+        return state_answer(self._running(), dry_run=not self._armed, lent=self._is_lent)
 
     def _next_step(self, patience_s: float) -> Step:
         """Waits for a frame to be finished, so that its pictures are encoded while the loop rests."""
@@ -195,18 +181,6 @@ class Service:
         if (step := self._newest) is None:
             raise OrchardError("no frame has come yet; wait a moment, or check the camera")
         return step
-
-    def _frame(self) -> Answer:
-        step = self._next_step(_FRAME_PATIENCE_S)
-        return _pictured(step, step.segmentation.working_frame, 85) | {
-            "size": step.segmentation.size,
-            "mask": records.image_fields(step.segmentation.working_labels, "png", step.frame.number, 0)["data"],
-            "boxes": [target.box for target in step.decision.result.targets],
-        }
-
-    def _photo(self) -> Answer:
-        step = self._next_step(_PHOTO_PATIENCE_S)
-        return _pictured(step, step.frame.image, 95)
 
     def _disarm(self) -> Answer:
         if self._robot and self._robot.link:
@@ -233,11 +207,3 @@ class Service:
     def _resume(self) -> Answer:
         self._loan_ends = 0
         return {"lent": False}
-
-
-def _pictured(step: Step, picture: Image, quality: int) -> Answer:
-    return {
-        "frame": step.frame.number,
-        "age_s": round((time.monotonic_ns() - step.frame.exposed_at_ns) / 1e9, 3),
-        "picture": records.image_fields(picture, "jpeg", step.frame.number, 0, quality)["data"],
-    }

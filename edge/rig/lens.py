@@ -2,13 +2,16 @@
 
 import math
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from edge.arrays import Array, Image
-from edge.rig.settings import Camera
 from edge.vision.scaling import size_of
+
+if TYPE_CHECKING:
+    from edge.rig.settings import Camera
 
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
@@ -30,7 +33,7 @@ def camera_matrix(size: tuple[int, int], field_of_view_deg: float) -> Array:
     return np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
 
 
-def corrected(image: Image, camera: Camera) -> Image:
+def corrected(image: Image, camera: "Camera") -> Image:
     """At any scale."""
     if camera.distortion:
         places, fractions = _straightening(size_of(image), camera.field_of_view_deg, *camera.distortion)

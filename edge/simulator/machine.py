@@ -44,7 +44,7 @@ class Machine:
         self.paused = False
         self.encoder_works = True
         self.controller = controller or Controller(now_ms=_CLOCK_START_MS)
-        self.results_received = self.targets_received = 0
+        self.results_received = 0
         self.to_controller, self._to_host = Line(rig.link.baud), Line(rig.link.baud)
         self.flows = [Flow() for _ in rig.nozzle]
         self._far_end, self._near_end = os.openpty()
@@ -73,9 +73,7 @@ class Machine:
 
         controller = self.controller
         if arrived := self.to_controller.read(self.now_ns):
-            for result in controller.receive(arrived):
-                self.results_received += 1
-                self.targets_received += len(result.targets)
+            self.results_received += len(controller.receive(arrived))
         was_spraying, was_open = controller.spraying, controller.pins
         reading = round(speed_m_s * 1000) if now_ms % 50 == 0 else None
         inputs = Inputs(now_s > _ARM_AT_S, self.paused, speed_m_s >= 0, ticks, reading)

@@ -19,7 +19,7 @@ function compare() {
   const rival = $("rival").value;
   $("comparison").hidden = !rival;
   $("use").hidden = !$("go-back").hidden && rival === shelf.previous;
-  $("pair").hidden = $("wiper").hidden = !photos.length;
+  $("pair").hidden = !photos.length;
   const isJudged = rival === shelf.newest?.model && shelf.newest.in_use === shelf.in_use;
   tell($("verdict"), ...(isJudged ? verdict(shelf.newest) : []));
   if (!rival || !photos.length) return;

@@ -241,6 +241,9 @@ def test_teaching_a_model_putting_it_to_work_and_going_back(field, rendered, tmp
                 "() => ['new', 'old'].every(n => document.getElementById(`${n}-result`).naturalWidth)"
             )
             look(page, "26 compare")
+            box = page.locator("#wipe").bounding_box()
+            page.touchscreen.tap(box["x"] + 0.2 * box["width"], box["y"] + 60)
+            eventually(lambda: page.locator("#divider").bounding_box()["width"] < 0.3 * box["width"])
             tap(page, "Put it to work")
             eventually(lambda: state_of(field.rig).get("model", "").endswith("models/field-1.onnx"), 90)
             expect(page.locator("#in-use")).to_have_text("field-1")

@@ -19,6 +19,7 @@ from calibration.rig.viewfinder import Viewfinder
 from edge.loop.control import serving
 from edge.rig.file import read_rig
 from tests.support.field import phone
+from tests.support.pictures import write_labelled
 from tests.support.wires import eventually
 
 TOKEN = "t" * 24
@@ -110,6 +111,13 @@ def test_strokes_of_one_class_are_not_read_as_black_and_white_and_guesses_are_cr
     assert "model-labelled by apple-open and sai-lda" in LabelledFolder(tmp_path / "labelled").origin
     overlay = np.frombuffer(base64.b64decode(answer["overlay"].partition(",")[2]), np.uint8)
     assert (cv2.imdecode(overlay, cv2.IMREAD_UNCHANGED)[..., :3] == (255, 0, 255)).all(axis=2).any()
+
+
+def test_painting_among_black_and_white_masks_keeps_their_meaning(client, rendered, tmp_path):
+    folder = write_labelled(tmp_path / "labelled", [(frame, np.uint8(mask == 1) * 255) for frame, mask in rendered[:2]])
+    client.get("/api/photos")
+    client.post("/api/stroke", json=stroke("0", brush=2))
+    assert [np.unique(photo.mask).tolist() for photo in LabelledFolder(folder)] == [[0, 1, 2], [0, 1]]
 
 
 def test_a_stroke_sent_twice_is_undone_once(upload, client):

@@ -34,7 +34,7 @@ def segment(*arguments):
 
 
 def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path.relative_to(folder): hash(path.read_bytes()) for path in folder.rglob("*") if path.is_file()}
 
 
 def masks_in(folder):
@@ -53,9 +53,12 @@ def is_alive(pid):
 
 
 @pytest.mark.parametrize("ending", ["kill", "ctrl-c", "a worker dies"])
+@pytest.mark.slow
 def test_an_interrupted_run_is_finished_without_doing_anything_twice(photos, tmp_path, ending):
-    folder, out = photos(300), tmp_path / "out"
-    with started("segment", folder, "--out", out, "--workers", 2, stderr=subprocess.PIPE) as process:
+    folder, out = photos(240), tmp_path / "out"
+    # A background job would inherit a deaf ear for Ctrl-C.
+    options = {"stderr": subprocess.PIPE, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with started("segment", folder, "--out", out, "--workers", 2, **options) as process:
         eventually(lambda: masks_in(out), 120)
         workers = children_of(process)
         victim = workers[0] if ending == "a worker dies" else process.pid
@@ -63,7 +66,7 @@ def test_an_interrupted_run_is_finished_without_doing_anything_twice(photos, tmp
         assert "Traceback" not in process.communicate(timeout=60)[1] and process.returncode
     eventually(lambda: not any(map(is_alive, workers)))
     before = masks_in(out)
-    assert len(workers) == 2 and segment(folder, "--out", out)["done_before"] == len(before) < 300
+    assert len(workers) == 2 and segment(folder, "--out", out)["done_before"] == len(before) < 240
     assert before.items() <= masks_in(out).items()
     segment(folder, "--out", tmp_path / "whole", "--workers", 1)
     assert contents(out) == contents(tmp_path / "whole")

@@ -11,14 +11,15 @@ from flask import Blueprint, Response, request
 from pydantic import Field
 
 from calibration.page.exchange import Message, data_url, jpeg, received
-from calibration.rig import checkerboard
 from calibration.rig.bands import bands_finding
-from calibration.rig.checkerboard import Board, BoardView
+from calibration.rig.checkerboard import Board, BoardView, board_pdf, find_board
 from calibration.rig.encoder import counting_ticks, encoder_finding
 from calibration.rig.focus import LEAST_SHARPNESS, focus_finding, measure_focus, with_clipping
 from calibration.rig.grey_card import CARD_SHARE, grey_card_finding
+from calibration.rig.lens import LEAST_VIEWS, lens_finding, with_view
 from calibration.rig.machine import choices, machine_finding
 from calibration.rig.saving import Finding, save_changes
+from calibration.rig.scale import distance_finding, live_scale_finding
 from calibration.rig.timing import Pass, timing_finding
 from calibration.rig.viewfinder import Viewfinder
 from edge.errors import OrchardError
@@ -104,7 +105,7 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
             "seen_m": [view.height_m(y_px, view.distance_m) for y_px in (view.height_px, 0)],
             "card_share": CARD_SHARE,
             "lens_views": len(lens_views),
-            "least_lens_views": checkerboard.LEAST_VIEWS,
+            "least_lens_views": LEAST_VIEWS,
             "least_sharpness": LEAST_SHARPNESS,
         }
 
@@ -133,12 +134,12 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
 
     @routes.get("/checkerboard.pdf")
     def board() -> Response:
-        return Response(checkerboard.board_pdf(), mimetype="application/pdf")
+        return Response(board_pdf(), mimetype="application/pdf")
 
     @routes.post("/lens-view")
     def lens_view() -> dict[str, Any]:
-        view = checkerboard.find_board(viewfinder.picture(), Board(), viewfinder.rig().camera)
-        lens_views[:] = checkerboard.with_view(lens_views, view)
+        view = find_board(viewfinder.picture(), Board(), viewfinder.rig().camera)
+        lens_views[:] = with_view(lens_views, view)
         return {"words": f"View {len(lens_views)} is good. Move the board and tilt it another way.", "more": True}
 
     @routes.post("/lens-forget")
@@ -148,7 +149,7 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
 
     @routes.post("/lens")
     def lens() -> dict[str, Any]:
-        answer = saved(checkerboard.lens_finding(lens_views, Board()))
+        answer = saved(lens_finding(lens_views, Board()))
         lens_views.clear()
         return answer
 
@@ -156,8 +157,8 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
     def scale() -> dict[str, Any]:
         given = received(_Scale)
         if given.distance_m is not None:
-            return saved(checkerboard.distance_finding(given.distance_m, viewfinder.rig().camera))
-        return saved(checkerboard.live_scale_finding(viewfinder, Board(square_mm=given.square_mm)))
+            return saved(distance_finding(given.distance_m, viewfinder.rig().camera))
+        return saved(live_scale_finding(viewfinder, Board(square_mm=given.square_mm)))
 
     @routes.post("/bands")
     def bands() -> dict[str, Any]:
