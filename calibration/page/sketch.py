@@ -33,21 +33,25 @@ class Seen:
     maps: Maps
 
 
+def _labels_and_doubt(forest: MixedForest, seen: Seen) -> tuple[Array, Array]:
+    votes = context_votes(seen.maps, seen.frame.shape, forest.mixtures, forest.wary_chances, PLANT_CLASSES)
+    best = np.maximum(votes.max(axis=0), ALL_VOTES - votes.sum(axis=0, dtype=np.int16))
+    return decide(votes, PLANT_CLASSES, 0.5), best < _SURE * ALL_VOTES
+
+
 class Sketch:
     def __init__(self, album: Album) -> None:
         self._album, self._backbone = album, start_session(backbone(), threads=1)
         self.seen = lru_cache(maxsize=4)(self._see)
         self._sample = lru_cache(maxsize=2 * _LATEST_PHOTOS)(self._take_sample)
         self._forest = lru_cache(maxsize=1)(self._grow)
+        self._warm_up()
 
     def guess(self, stem: str) -> tuple[Array, Array] | None:
         """Labels, and where it is unsure. None until two classes have been painted."""
         if (forest := self._current()) is None:
             return None
-        seen = self.seen(stem)
-        votes = context_votes(seen.maps, seen.frame.shape, forest.mixtures, forest.wary_chances, PLANT_CLASSES)
-        best = np.maximum(votes.max(axis=0), ALL_VOTES - votes.sum(axis=0, dtype=np.int16))
-        return decide(votes, PLANT_CLASSES, 0.5), best < _SURE * ALL_VOTES
+        return _labels_and_doubt(forest, self.seen(stem))
 
     def most_puzzling(self, besides: str) -> str | None:
         """Of the photos without strokes, or if there are none, of all."""
@@ -71,6 +75,12 @@ class Sketch:
     def _current(self) -> MixedForest | None:
         revisions = [(revision, one) for one in self._album.names if (revision := self._album.revision(one))]
         return self._forest(tuple(sorted(revisions)[-_LATEST_PHOTOS:]))
+
+    def _warm_up(self) -> None:
+        """Or the first stroke would wait for Numba."""
+        frame = to_working_size(np.zeros((750, 1000, 3), np.uint8))
+        seen, at = Seen(frame, size_of(frame), feature_maps(frame, self._backbone)), np.arange(8)
+        _labels_and_doubt(MixedForest.of_strokes(pixel_rows(seen.maps, frame.shape, at, 1), at % 2), seen)
 
     def _see(self, stem: str) -> Seen:
         frame, size = self._album.photo(stem, DECODED_PIXELS)

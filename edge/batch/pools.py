@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import multiprocessing
 import os
 import signal
@@ -82,8 +83,10 @@ def cluster_pool(order: Order, address: str, an_input: Path) -> Iterator[Pool]:
     """Dask gives a dead worker's tasks to another, which finds the receipts of what had been finished."""
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError as error:
         raise OrchardError("--scheduler needs Dask; in the clone, run pip install '.[cluster]'") from error
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks would only repeat our one line
     try:
         client = Client(address, timeout=_PATIENCE_S, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -103,5 +106,16 @@ def cluster_pool(order: Order, address: str, an_input: Path) -> Iterator[Pool]:
                 if lack:
                     raise OrchardError(f"the worker {worker} needs {lack}; mend that, or stop it")
             yield Pool(client.get_executor(pure=False), seats)
-        except (KilledWorker, CancelledError, TimeoutError, asyncio.TimeoutError, ConnectionError) as error:
-            raise OrchardError(f"the cluster at {address} has no worker that lasts; mend it, and run again") from error
+        except (
+            KilledWorker,
+            CancelledError,
+            TimeoutError,
+            asyncio.TimeoutError,
+            ConnectionError,
+            CommClosedError,
+        ) as error:
+            raise OrchardError(
+                f"the cluster at {address} was lost, or has no worker; mend it, and run again"
+            ) from error
+        except ImportError as error:
+            raise OrchardError(f"part of the cluster lacks {error.name}; install orchard-edge on all of it") from error

@@ -62,6 +62,7 @@ def warm_up(rig: Rig, model: Model) -> None:
     cv2.circle(picture, (300, 150), 90, (40, 40, 200), -1)
     for image in (picture, picture[:, :200].repeat(2, axis=1)):  # a close shot and a distant one
         perception.look(Frame(0, image, 0), None)
+    to_working_size(np.zeros((750, 1000, 3), np.uint8))
     if rig.mode == "canopy":
         near_pixels(picture, np.ones((300, 8), bool), 100, [(picture, 9.0, 0)], 0.5)
 

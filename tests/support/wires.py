@@ -1,5 +1,6 @@
 """Real serial ports for tests that run in real time."""
 
+import gc
 import os
 import select
 import subprocess
@@ -75,6 +76,7 @@ class Board:
         self.unplug()
 
     def plug(self, boot_noise_s=0):
+        gc.disable()  # a full collection in this process would stop the board for longer than the link allows
         self._ends = os.openpty()
         tty.setraw(self._ends[1])
         os.set_blocking(self._ends[0], False)
@@ -88,6 +90,7 @@ class Board:
     def unplug(self):
         self._stop.set()
         self._thread.join()
+        gc.enable()
         self.path.unlink()
         for end in self._ends:
             os.close(end)

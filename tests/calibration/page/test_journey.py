@@ -49,7 +49,7 @@ def paint(page, brush, start, end):
     expect(page.locator("#wet polyline")).to_have_count(0)
 
 
-def teach(page, truth, strokes=3):
+def teach(page, truth, strokes=2):
     for brush, class_id, width in (("Fruit", 1, 9), ("Foliage", 2, 31), ("Other", 0, 31)):
         room = cv2.erode((truth == class_id).view(np.uint8), np.ones((9, width), np.uint8), borderValue=0)
         for y, x in np.random.default_rng(0).permutation(np.argwhere(room))[: strokes + 2 * (class_id == 0)]:
@@ -62,8 +62,8 @@ def test_from_a_new_rig_to_spraying_and_the_stop_button(field, rendered):
 
     def show(frame):
         field.show(frame)
-        eventually(lambda: state_of(field.rig).get("frames"), 90)
-        page.wait_for_timeout(400)
+        counts = set()
+        eventually(lambda: counts.add(state_of(field.rig).get("frames")) or len(counts) > 7, 90)
 
     with Board(field.port) as board, field.page_server() as server, phone() as page:
         page.goto(server.link)
@@ -150,13 +150,14 @@ def test_from_a_new_rig_to_spraying_and_the_stop_button(field, rendered):
             refusal.tap()
 
             page.get_by_role("link", name="Watch").tap()
-            expect(page.locator("#nozzles .open")).to_have_count(2)
             expect(page.locator("#figures")).to_contain_text("7.2 km/h")
+            board.cycle_arm_until(lambda: page.locator("#nozzles .open").count() == 2)
             expect(page.locator("#boxes rect").first).to_be_visible()
             look(page, "10 watch")
             page.locator("#big-stop").tap()
             expect(page.locator("#toast")).to_contain_text("Stopped")
             expect(page.locator("#faults")).to_contain_text("turn the arm switch off and on")
+            expect(page.locator("#status")).to_contain_text("Disarmed")
             assert board.arm and not board.controller.pins
             look(page, "11 stopped")
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from contextlib import closing
+from functools import partial
 from itertools import islice
 
 import cv2
@@ -21,7 +22,7 @@ from edge.loop.control import ask
 from edge.rig.settings import Camera
 from tests.support.controllers import HERE
 from tests.support.needs import need
-from tests.support.wires import Board, eventually, started
+from tests.support.wires import Board, eventually, started, state_of
 
 SMALL = {"width_px": 322, "height_px": 240}
 
@@ -183,14 +184,8 @@ def test_a_network_stream_stalls_and_returns_and_its_password_is_nowhere(rig_fil
         try:
             url = f"rtsp://grower:s3cret@127.0.0.1:{int(server.stdout.readline())}/row"
             with started("run", rig_file, "--source", url, "--json", stderr=subprocess.STDOUT) as loop:
-
-                def state():
-                    try:
-                        return ask(rig_file, "state")
-                    except OrchardError:
-                        return {"frames": 0}
-
-                eventually(lambda: state()["frames"] > 10, 120)
+                state = partial(state_of, rig_file)
+                eventually(lambda: state().get("frames", 0) > 10, 120)
                 server.send_signal(signal.SIGSTOP)
                 eventually(lambda: any("does not answer" in fault for fault in state()["faults"]))
                 stalled = state()
