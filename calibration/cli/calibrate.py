@@ -7,14 +7,14 @@ _COMMANDS = {
     "sticker": ("calibration.cli.page", "Write the page's QR codes, to print."),
     "fit": ("calibration.cli.fit", "Make a model from your own photos."),
     "machine": ("calibration.cli.steps", "Set the camera, its mounting, the port and the mode."),
-    "focus": ("calibration.cli.steps", "Set sharpness and exposure."),
-    "grey-card": ("calibration.cli.steps", "Set white balance."),
+    "focus": ("calibration.cli.steps", "Check the sharpness, and cap the exposure."),
+    "grey-card": ("calibration.cli.steps", "Set the white balance."),
     "board": ("calibration.cli.steps", "Write the checkerboard for the next two, to print."),
-    "lens": ("calibration.cli.steps", "Set field of view and distortion."),
-    "scale": ("calibration.cli.steps", "Set scale and distance to the row."),
+    "lens": ("calibration.cli.steps", "Set the field of view and distortion."),
+    "scale": ("calibration.cli.steps", "Set the scale and distance to the row."),
     "bands": ("calibration.cli.steps", "Set the heights that the nozzles wet."),
-    "encoder": ("calibration.cli.steps", "Set encoder ticks a metre."),
-    "timing": ("calibration.cli.steps", "Set lags and offsets, from where the spray landed."),
+    "encoder": ("calibration.cli.steps", "Set the encoder ticks a metre."),
+    "timing": ("calibration.cli.steps", "Set the lags and offsets, from where the spray landed."),
 }
 
 

@@ -29,8 +29,9 @@ class MixedForest:
         mixtures = _mixtures(rows, labels)
         rows = np.column_stack([rows, rows @ mixtures])
         leaf, jobs = min(max(len(rows) // 2000, 1), 10), -1 if len(rows) > _WORTH_THREADS else 1
+        each = max(1, int(0.7 * len(rows)))  # as a share, it would warn of a first small stroke
         forest = RandomForestClassifier(
-            12, max_depth=14, min_samples_leaf=leaf, max_features=0.15, max_samples=0.7, n_jobs=jobs, random_state=0
+            12, max_depth=14, min_samples_leaf=leaf, max_features=0.15, max_samples=each, n_jobs=jobs, random_state=0
         )
         return cls(mixtures, fit_all_classes(Pipeline([("forest", forest)]), rows, labels), rows)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from edge.arrays import Image
-from edge.cameras.frame import CameraFault
+from edge.cameras.frame import CameraFault, Frame
 from edge.errors import OrchardError
 from edge.logs.records import image_from
 from edge.loop.control import NotRunningError, ask, borrowing
@@ -20,7 +20,7 @@ STALE_S = 2.0
 _IDLE_S = 4.0
 _PATIENCE_S = 10.0
 _SETTLING_FRAMES = 25  # for exposure and white balance
-_RECORDED_FRAME_S = 0.1
+_RECORDED_FRAME_S, _TURNS_A_PHOTO = 0.1, 20
 
 
 class _Feed:
@@ -64,11 +64,16 @@ class _Feed:
                     if isinstance(frame, CameraFault):
                         self._problem = frame.message
                     elif not self._source.live or frame.number >= _SETTLING_FRAMES:
-                        time.sleep(0 if self._source.live else _RECORDED_FRAME_S)
-                        with self._arrived:
-                            self._image = frame.image
-                            self._arrived.notify_all()
+                        self._show(frame)
             time.sleep(_RECORDED_FRAME_S)
+
+    def _show(self, frame: Frame) -> None:
+        """A photo stays long enough to be looked at."""
+        for _ in range(_TURNS_A_PHOTO if frame.full_size else 1):
+            time.sleep(0 if self._source.live or not self.is_open else _RECORDED_FRAME_S)
+            with self._arrived:
+                self._image = frame.image
+                self._arrived.notify_all()
 
 
 class Viewfinder:
