@@ -88,7 +88,8 @@ class Service:
                 self._sit_out_loan()
                 if self.stop.is_set() or (ended and not self._next):
                     return summary
-                setup, self._next = self._next or setup, None
+                if self._next:
+                    setup, self._next = self._next, None
 
     def _sit_out_loan(self) -> None:
         """The camera and the port are closed by now, so the valves are shut."""
