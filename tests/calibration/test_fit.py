@@ -105,6 +105,7 @@ def test_one_photo_gives_a_model_but_no_score(fit, rendered, tmp_path):
     assert summary["held_out_iou"] is None and "Label another" in summary["verdict"]
 
 
+@pytest.mark.slow
 def test_compare_gives_the_papers_ten_classifiers(fit, labelled):
     table = json.loads(fit(labelled, "--features", "paper", "--compare").stdout)["comparison"]
     assert len(table) == 10 and table["Random Forest"]["test_accuracy"] > 0.8

@@ -174,6 +174,7 @@ def test_a_hung_camera_shuts_the_valves_and_is_restarted(picamera2, tmp_path):
         board.cycle_arm_until(lambda: board.controller.pins)
 
 
+@pytest.mark.slow
 def test_a_network_stream_stalls_and_returns_and_its_password_is_nowhere(rig_file, tmp_path):
     probe = subprocess.run(
         ["/usr/bin/python3", "-c", "import gi; gi.require_version('GstRtspServer', '1.0')"], capture_output=True

@@ -47,6 +47,7 @@ def test_run(orchard, brought, rig_file, pty):
     assert sorted(lefts) == pytest.approx([min(lefts)] * (len(GOOD) - 1) + [5 * min(lefts)], rel=0.03)
 
 
+@pytest.mark.slow
 def test_evaluate_and_fit(orchard, brought, tmp_path):
     scores = json.loads(orchard("evaluate", brought.parent, "--json").stdout)
     fitted = orchard("calibrate", "fit", brought.parent, "--features", "paper", "--out", tmp_path / "m.onnx", "--json")

@@ -108,6 +108,7 @@ def test_killing_the_host_shuts_the_avr_binarys_valves(spraying_rig, tmp_path):
     assert 0 < open_ms - board.heard_ms <= 105  # the tape hands over at once what takes the line a few milliseconds
 
 
+@pytest.mark.slow
 def test_a_run_is_dry_unless_armed(spraying_rig, tmp_path):
     with Board(tmp_path / "port") as board, started("run", spraying_rig(), "--json") as host:
         board.cycle_arm_until(lambda: board.controller.shut == 4 and len(board.results) > 30)
