@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from edge.arrays import Array, Image
 from edge.cameras.photos import jpeg_bytes
 from edge.vision.overlay import CLASS_COLOURS
-from edge.vision.scaling import resize_frame, size_of
+from edge.vision.scaling import fitted_size, resize_frame, size_of
 
 _MOST_JSON_BYTES = 200_000
 BRUSH_COLOURS = np.array([(255, 255, 255), *CLASS_COLOURS[1:, ::-1]], np.uint8)
@@ -29,11 +29,6 @@ _Message = TypeVar("_Message", bound=Message)
 def received(kind: type[_Message]) -> _Message:
     request.max_content_length = _MOST_JSON_BYTES
     return kind.model_validate_json(request.get_data())
-
-
-def fitted_size(size: tuple[int, int], longest_px: int) -> tuple[int, int]:
-    scale = min(1, longest_px / max(size))
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def jpeg(picture: Image, longest_px: int, quality: int = 85) -> bytes:

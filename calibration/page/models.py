@@ -25,12 +25,8 @@ class _Choice(Message):
 def model_routes(rig_file: Path, album: Album) -> Blueprint:
     routes, shelf = Blueprint("models", __name__), Shelf(rig_file, album)
 
-    def offered() -> list[str]:
-        known = [*choices(rig_file)["model"], shelf.in_use, shelf.state()["previous"]]
-        return list(dict.fromkeys(filter(None, known)))
-
     def checked(model: str) -> str:
-        if model not in offered():
+        if model not in state()["all"]:
             raise OrchardError("that model is not on this machine; choose one from the list")
         return model
 
@@ -40,7 +36,9 @@ def model_routes(rig_file: Path, album: Album) -> Blueprint:
 
     @routes.get("/models")
     def state() -> dict[str, Any]:
-        return shelf.state() | {"all": offered()}
+        now = shelf.state()
+        known = [*choices(rig_file)["model"], now["in_use"], now["previous"]]
+        return now | {"all": list(dict.fromkeys(filter(None, known)))}
 
     @routes.post("/fit")
     def fit() -> dict[str, Any]:

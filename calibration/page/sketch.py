@@ -1,7 +1,7 @@
 """A quick forest of the strokes so far: the first of the two that a full fit grows."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
@@ -17,7 +17,7 @@ from edge.vision.forest.context_features import Maps, feature_maps
 from edge.vision.forest.context_forest import context_votes
 from edge.vision.forest.votes import ALL_VOTES, decide
 from edge.vision.model_file import start_session
-from edge.vision.scaling import DECODED_PIXELS, resize_labels, size_of, to_working_size
+from edge.vision.scaling import DECODED_PIXELS, resize_labels, size_of, to_working_size, warm_up_frame
 
 _LATEST_PHOTOS = 24
 _ROWS, _ROWS_A_PHOTO = 2400, 1200
@@ -57,20 +57,22 @@ class Sketch:
         """Of the photos without strokes, or if there are none, of all."""
         others = [stem for stem in self._album.names if stem != besides]
         others = [stem for stem in others if not self._album.revision(stem)] or others
-        return max(others[:: len(others) // _MOST_CANDIDATES + 1], key=self._doubt, default=None)
+        forest = self._current()
+        return max(others[:: len(others) // _MOST_CANDIDATES + 1], key=partial(self._doubt, forest), default=None)
 
-    def _doubt(self, stem: str) -> float:
+    def _doubt(self, forest: MixedForest | None, stem: str) -> float:
         """A forest can be sure of what it has never seen, so the distance from all that was painted counts too."""
         try:
-            forest, guess, seen = self._current(), self.guess(stem), self.seen(stem)
+            seen = self.seen(stem)
         except OrchardError:  # a broken photo is named when it is opened
             return -1
-        if not (forest and guess):
+        if forest is None:
             return 0
-        at = np.random.default_rng(0).choice(guess[1].size, _PROBES)
+        _, unsure = _labels_and_doubt(forest, seen)
+        at = np.random.default_rng(0).choice(unsure.size, _PROBES)
         probes, spread = forest.mixed(pixel_rows(seen.maps, seen.frame.shape, at, 1)), forest.rows.std(axis=0) + 1e-3
         strangeness = pairwise_distances_argmin_min(probes / spread, forest.rows / spread)[1].mean()
-        return float(strangeness * (guess[1].mean() + _LEAST_DOUBT))
+        return float(strangeness * (unsure.mean() + _LEAST_DOUBT))
 
     def _current(self) -> MixedForest | None:
         revisions = [(revision, one) for one in self._album.names if (revision := self._album.revision(one))]
@@ -78,7 +80,7 @@ class Sketch:
 
     def _warm_up(self) -> None:
         """Or the first stroke would wait for Numba."""
-        frame = to_working_size(np.zeros((750, 1000, 3), np.uint8))
+        frame = to_working_size(warm_up_frame())
         seen, at = Seen(frame, size_of(frame), feature_maps(frame, self._backbone)), np.arange(8)
         _labels_and_doubt(MixedForest.of_strokes(pixel_rows(seen.maps, frame.shape, at, 1), at % 2), seen)
 

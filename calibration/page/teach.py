@@ -12,7 +12,7 @@ from flask import Blueprint, Response, request
 
 from calibration.page.album import FROM_CAMERA, KEPT_PX, Album
 from calibration.page.brushes import Guess, Stroke
-from calibration.page.exchange import BRUSH_COLOURS, Message, fitted_size, jpeg_response, layer_url, received
+from calibration.page.exchange import BRUSH_COLOURS, Message, jpeg_response, layer_url, received
 from calibration.page.sketch import Sketch
 from calibration.rig.viewfinder import Viewfinder
 from edge.arrays import Array, Image
@@ -21,7 +21,7 @@ from edge.errors import OrchardError
 from edge.rig.lens import corrected
 from edge.vision.classes import UNLABELLED
 from edge.vision.exposure import exposure_fault
-from edge.vision.scaling import resize_labels
+from edge.vision.scaling import fitted_size, resize_labels
 
 _PATIENCE_S = 20
 _THUMBNAIL_PX = 160

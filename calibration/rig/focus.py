@@ -26,7 +26,6 @@ class Focus:
     sharpness: int
     """From 0 to 100."""
     burnt_out: float
-    black: float
 
     @property
     def problem(self) -> str | None:
@@ -56,8 +55,8 @@ def measure_focus(frame: Image) -> Focus:
     grey = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY).astype(np.float32)
     weakening = (_steepest(grey) + 1e-3) / (_steepest(cv2.GaussianBlur(grey, (0, 0), _PROBE_PX)) + 1e-3)
     width_px = _PROBE_PX / math.sqrt(max(weakening**2 - 1, 1e-6))
-    burnt_out, black = (round(float(part.mean()), 3) for part in _clipping(frame))
-    return Focus(min(100, round(100 * _SHARPEST_PX / width_px)), burnt_out, black)
+    burnt_out, _ = _clipping(frame)
+    return Focus(min(100, round(100 * _SHARPEST_PX / width_px)), round(float(burnt_out.mean()), 3))
 
 
 def _steepest(grey: Array) -> float:

@@ -62,9 +62,10 @@ def _polygon(pixels: Array) -> Array | None:
     polygon = None
     for ring in (ring for ring in rings if len(ring) >= 3):
         if polygon is not None:
-            gaps = np.abs(polygon[:, None] - ring[:: -(-len(ring) // 8)]).sum(axis=2)
+            stride = -(-len(ring) // 8)  # a few of its corners are enough to find a short thread
+            gaps = np.abs(polygon[:, None] - ring[::stride]).sum(axis=2)
             at, step = np.unravel_index(gaps.argmin(), gaps.shape)
-            ring = np.roll(ring, -step * -(-len(ring) // 8), axis=0)
+            ring = np.roll(ring, -step * stride, axis=0)
             ring = np.concatenate([polygon[: at + 1], ring, ring[:1], polygon[at:]])
         polygon = ring
     return polygon

@@ -16,10 +16,9 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
-import numpy as np
-
 from edge.batch.worker import Order, model_for
 from edge.errors import OrchardError
+from edge.vision.scaling import warm_up_frame
 
 _PATIENCE_S = 15
 
@@ -48,7 +47,7 @@ def local_pool(order: Order, workers: int) -> Iterator[Pool]:
     if workers == 1 or model.provider != "CPU":
         yield Pool(_InTurn(), lambda: 1)
         return
-    _ = model.segment(np.zeros((750, 1000, 3), np.uint8)).fruit
+    _ = model.segment(warm_up_frame()).fruit
     gc.freeze()  # or each worker's collector would touch, and so copy, all that they share
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _serve_only_while_wanted) as executor:

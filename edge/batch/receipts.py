@@ -11,7 +11,7 @@ from typing import Any
 
 from edge.atomic import write_atomically
 
-_FOLDER = ".done"
+RECEIPT_FOLDER = ".done"
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class Receipt:
 
 
 def write_receipt(out: Path, stem: str, receipt: Receipt) -> None:
-    write_atomically(out / _FOLDER / stem, json.dumps(vars(receipt)).encode())
+    write_atomically(out / RECEIPT_FOLDER / stem, json.dumps(vars(receipt)).encode())
 
 
 def read_receipt(out: Path, stem: str) -> Receipt:
-    return Receipt(**json.loads((out / _FOLDER / stem).read_bytes()))
+    return Receipt(**json.loads((out / RECEIPT_FOLDER / stem).read_bytes()))
 
 
 def valid_receipt(out: Path, stem: str, order: str) -> Receipt | None:

@@ -9,7 +9,7 @@ from edge.atomic import remove_drafts, replacing
 from edge.batch.datasets import begin_dataset, write_coco
 from edge.batch.jobs import Job, frame_stem
 from edge.batch.pools import Pool
-from edge.batch.receipts import Receipt, read_receipt
+from edge.batch.receipts import RECEIPT_FOLDER, Receipt, read_receipt
 from edge.batch.tables import columns_for
 from edge.batch.worker import Order, Outcome, model_for, segment_some
 from edge.cameras.files import is_video
@@ -60,6 +60,6 @@ def segment_files(
                 files[name].write(text.encode(errors="replace"))
     if "coco" in order.labels:
         write_coco(order.out, receipts, model.classes, order.source)
-    for folder in ("", ".done", "overlays", "labels", "images"):  # of workers that were killed
+    for folder in ("", RECEIPT_FOLDER, "overlays", "labels", "images"):  # of workers that were killed
         remove_drafts(order.out / folder)
     return {"masks": sum(masks), **counts, "done_before": done_before}

@@ -33,13 +33,11 @@ def needs_pictures(run: Run, rig: Rig) -> bool:
     return rig.mode == "canopy" and _canopy_setting(rig) != _canopy_setting(run.rig)
 
 
-def _sightings(run: Run, rig: Rig, model: Model | None) -> Iterator[tuple[Record, Sighting]]:
+def _sightings(run: Run, frames: Iterator[Record], rig: Rig, model: Model | None) -> Iterator[tuple[Record, Sighting]]:
     perception = Perception(rig, model) if model else None
     pictures = (picture for picture, _ in run.picture_pairs())
     picture = None
-    for record in run.records("results"):
-        if record.topic != records.FRAME:
-            continue
+    for record in frames:
         sighting = records.sighting_from(record.fields, record.exposed_at_ns)
         if perception:
             while (picture is None or int(picture["frame_id"]) < sighting.frame) and (picture := next(pictures, None)):
@@ -60,9 +58,18 @@ def replay_run(run: Run, rig: Rig, model: Model | None) -> dict[str, Any]:
         )
     decider = Decider(rig)
     logged_totals: records.Fields = {}
+
+    def frames() -> Iterator[Record]:
+        nonlocal logged_totals
+        for record in run.records("results"):
+            if record.topic == records.HEALTH:
+                logged_totals = record.fields
+            elif record.topic == records.FRAME:
+                yield record
+
     figures = {"frames": 0, "gaps": 0, "frames_with_other_commands": 0, "frames_with_other_ids": 0}
     first_difference, expected = None, 0
-    for record, sighting in _sightings(run, rig, model):
+    for record, sighting in _sightings(run, frames(), rig, model):
         figures["gaps"] += record.sequence != expected
         expected = record.sequence + 1
         decision = decider.decide(sighting, record.time_ns)
@@ -73,8 +80,6 @@ def replay_run(run: Run, rig: Rig, model: Model | None) -> dict[str, Any]:
         if records.plan_rows(decision.plan) != record.fields.get("plan"):
             figures["frames_with_other_commands"] += 1
             first_difference = sighting.frame if first_difference is None else first_difference
-    for record in run.records("results"):
-        logged_totals = record.fields if record.topic == records.HEALTH else logged_totals
     totals: dict[str, float] = {"fruit_counted": decider.tracker.count}
     if planner := decider.planner:
         totals |= asdict(planner.tally) | {"share_saved": planner.tally.share_saved}

@@ -16,7 +16,7 @@ from edge.tracking.motion import ImageMotion
 from edge.vision.classes import CLASS_NAMES, FOLIAGE, FRUIT
 from edge.vision.exposure import exposure_fault
 from edge.vision.model import Model
-from edge.vision.scaling import size_of, to_working_size
+from edge.vision.scaling import size_of, to_working_size, warm_up_frame
 from edge.vision.segmentation import Fruit, Segmentation
 from firmware_bridge.travel import Travel
 
@@ -62,7 +62,7 @@ def warm_up(rig: Rig, model: Model) -> None:
     cv2.circle(picture, (300, 150), 90, (40, 40, 200), -1)
     for image in (picture, picture[:, :200].repeat(2, axis=1)):  # a close shot and a distant one
         perception.look(Frame(0, image, 0), None)
-    to_working_size(np.zeros((750, 1000, 3), np.uint8))
+    to_working_size(warm_up_frame())
     if rig.mode == "canopy":
         near_pixels(picture, np.ones((300, 8), bool), 100, [(picture, 9.0, 0)], 0.5)
 

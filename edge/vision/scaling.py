@@ -22,6 +22,16 @@ def working_size(width: int, height: int, pixels: int = WORKING_PIXELS) -> tuple
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
+def fitted_size(size: tuple[int, int], longest_px: int) -> tuple[int, int]:
+    scale = min(1, longest_px / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def warm_up_frame() -> Image:
+    """Large enough that scaling it down loads the kernel for that."""
+    return np.zeros((750, 1000, 3), np.uint8)
+
+
 def size_of(picture: Array) -> tuple[int, int]:
     """Width and height, the order that OpenCV takes."""
     return picture.shape[1], picture.shape[0]

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.arrays import Array, Image
 from edge.errors import OrchardError
-from edge.vision.scaling import resize_frame
+from edge.vision.scaling import fitted_size, resize_frame, size_of
 
 _SEARCH_SIDE = 640
 _FIT_SIDE = 24
@@ -94,8 +94,7 @@ def _upright(blade: Array) -> tuple[Array, tuple[int, int], float]:
 
 def _search(photo: Image) -> tuple[Image, Array, float, Array]:
     """The photo as searched, how unlike the background each pixel is, the level that parts them, and the outline."""
-    shrink = min(1.0, _SEARCH_SIDE / max(photo.shape))
-    photo = resize_frame(photo, (max(1, round(photo.shape[1] * shrink)), max(1, round(photo.shape[0] * shrink))))
+    photo = resize_frame(photo, fitted_size(size_of(photo), _SEARCH_SIDE))
     lab = cv2.cvtColor(photo, cv2.COLOR_BGR2Lab)
     # A shadow changes only the lightness, so colour counts for more.
     difference = cv2.transform(cv2.absdiff(lab, _background(lab)), np.array([[0.5, 1.5, 1.5]]))
