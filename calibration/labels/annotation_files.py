@@ -12,10 +12,11 @@ from pydantic import ValidationError
 from calibration.labels.annotation import Annotation
 from calibration.labels.coco import coco_annotations
 from calibration.labels.labelme import labelme_annotation
-from calibration.labels.names import ClassNames, by_stem, stem_of
+from calibration.labels.names import by_stem, stem_of
 from calibration.labels.text import read_text
 from calibration.labels.yolo import yolo_annotations
 from edge.errors import OrchardError, first_problem, naming
+from edge.vision.class_names import ClassNames
 
 
 def find_annotations(

@@ -10,8 +10,8 @@ from pycocotools import mask as rle
 from pydantic import BaseModel, Field, FiniteFloat
 
 from calibration.labels.annotation import Annotation, Shape, rectangle
-from calibration.labels.names import ClassNames
 from edge.errors import OrchardError
+from edge.vision.class_names import ClassNames
 
 
 class _Runs(BaseModel):

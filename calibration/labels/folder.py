@@ -9,10 +9,11 @@ from calibration.labels.annotation import Annotation
 from calibration.labels.annotation_files import find_annotations
 from calibration.labels.boxes import read_boxes
 from calibration.labels.masks import MASK_ENDINGS, MaskReader, mask_source
-from calibration.labels.names import ClassNames, by_stem
+from calibration.labels.names import by_stem
 from calibration.labels.photos import LabelledPhoto
 from edge.errors import OrchardError
 from edge.media.photos import PHOTO_ENDINGS, read_reduced
+from edge.vision.class_names import ClassNames
 from edge.vision.classes import MODEL_LABELLED
 
 

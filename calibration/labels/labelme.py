@@ -11,10 +11,10 @@ from pycocotools import mask as rle
 from pydantic import Base64Bytes, BaseModel, Field, FiniteFloat
 
 from calibration.labels.annotation import Annotation, Shape, rectangle
-from calibration.labels.names import ClassNames
 from edge.arrays import Array
 from edge.errors import OrchardError
 from edge.media.photos import MAX_PIXELS
+from edge.vision.class_names import ClassNames
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 _TURN = np.linspace(0, 2 * np.pi, 96, endpoint=False)

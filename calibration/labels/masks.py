@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 from PIL import Image as Pillow
 
-from calibration.labels.names import ClassNames
 from calibration.labels.text import read_lines
 from edge.arrays import Array
 from edge.errors import OrchardError, naming
 from edge.media.photos import open_upright
+from edge.vision.class_names import ClassNames
 from edge.vision.classes import CLASS_NAMES, FRUIT, OTHER, UNLABELLED
 from edge.vision.scaling import size_of
 

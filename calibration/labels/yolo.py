@@ -8,9 +8,9 @@ import numpy as np
 import yaml
 
 from calibration.labels.annotation import Annotation, Shape, rectangle
-from calibration.labels.names import ClassNames
 from calibration.labels.text import read_lines, read_text
 from edge.errors import OrchardError, naming
+from edge.vision.class_names import ClassNames
 
 NAME_LISTS = ("classes.txt", "labels/classes.txt", "obj.names")
 

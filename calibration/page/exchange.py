@@ -17,7 +17,7 @@ from edge.vision.overlay import CLASS_COLOURS
 from edge.vision.scaling import fitted_size, resize_frame, size_of
 
 _MOST_JSON_BYTES = 200_000
-BRUSH_COLOURS = np.array([(255, 255, 255), *CLASS_COLOURS[1:, ::-1]], np.uint8)
+BRUSH_COLOURS = np.array([(255, 255, 255), *CLASS_COLOURS[1:4, ::-1]], np.uint8)
 """Red, green and blue for each class."""
 
 

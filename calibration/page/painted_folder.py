@@ -11,12 +11,13 @@ from PIL import Image as Pillow
 from PIL.PngImagePlugin import PngInfo
 
 from calibration.labels.masks import MASK_ENDINGS, PAINTED, MaskReader, mask_source
-from calibration.labels.names import ClassNames, by_stem, stem_of
+from calibration.labels.names import by_stem, stem_of
 from calibration.page.exchange import jpeg
 from edge.arrays import Array, Image
 from edge.atomic import replacing, write_atomically
 from edge.errors import OrchardError
 from edge.media.photos import PHOTO_ENDINGS, read_reduced
+from edge.vision.class_names import ClassNames
 from edge.vision.classes import MODEL_LABELLED, UNLABELLED
 
 MAX_PHOTOS = 500

@@ -25,6 +25,13 @@ model_option = click.option("--model", default=DEFAULT_MODEL, help="A bundled mo
 class_option = click.option(
     "--class", "classes", multiple=True, metavar="NAME=CLASS", help="Map a class of your labels, as in pomme=fruit."
 )
+new_class_option = click.option(
+    "--new-class",
+    "new_classes",
+    multiple=True,
+    metavar="NAME=ROLE",
+    help="Add a class of your own, as in blossom=fruit. The roles are fruit, canopy, avoid and other.",
+)
 
 
 def say(message: str) -> None:

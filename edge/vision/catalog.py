@@ -9,7 +9,7 @@ import cv2
 
 from edge.errors import OrchardError
 from edge.vision.model import Model
-from edge.vision.model_file import ModelFile
+from edge.vision.model_file import ModelFile, OwnClass, table_with
 
 BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
 BUNDLED = {name: f"{name}.onnx" for name in ("orchard", "apple", "apple-open", "apple-paper", "tree")}
@@ -49,5 +49,6 @@ def model_from(file: ModelFile) -> Model:
     if kind not in _KINDS:
         raise OrchardError(f"{file.name} is a model of the unknown kind {kind!r}; upgrade orchard-edge")
     model: Model = resolve_name(f"edge.vision.{_KINDS[kind]}")(file)
+    model.class_table = table_with(tuple(map(OwnClass.model_validate, file.fields.get("own_classes", ()))))
     model.sha256, model.provenance = hashlib.sha256(file.content).hexdigest(), file.fields["provenance"]
     return model

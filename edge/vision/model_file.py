@@ -4,7 +4,7 @@ import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import onnxruntime
@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from edge.arrays import Array
 from edge.errors import OrchardError, first_problem
-from edge.vision.classes import CLASS_NAMES
+from edge.vision.classes import BUILT_IN, OTHER, ClassTable, Role
 
 FORMAT_VERSION = 1
 METADATA_KEY = "orchard"
@@ -61,16 +61,53 @@ class Checkable(Record):
     reference: Reference
 
 
+class OwnClass(Record):
+    name: str
+    role: Role
+
+
+def own_classes_of(table: ClassTable) -> tuple[OwnClass, ...]:
+    """What a model file must declare to have this table."""
+    return tuple(OwnClass(name=one.name, role=one.role) for one in table.own)
+
+
+def table_with(own_classes: tuple[OwnClass, ...]) -> ClassTable:
+    """For use inside a record's validation, which takes a ValueError to mean a damaged file."""
+    table = BUILT_IN
+    try:
+        for one in own_classes:
+            table = table.with_class(one.name, one.role)
+    except OrchardError as error:
+        raise ValueError(str(error)) from error
+    if len(table.own) != len(own_classes):
+        raise ValueError("two of its classes have one name")
+    return table
+
+
 class Description(Checkable):
     """Of a model that segments."""
 
-    classes: tuple[Literal["other", "fruit", "foliage", "trunk"], ...] = Field(min_length=2)
+    classes: tuple[str, ...] = Field(min_length=2)
+    """The names of those that it finds, with "other"."""
+    own_classes: tuple[OwnClass, ...] = ()
+    """They have the ids from 4 up, in this order."""
     threshold: Annotated[float, Field(gt=0, lt=1)]
+
+    @model_validator(mode="after")
+    def _declares_its_classes(self) -> "Description":
+        undeclared = set(self.classes) - set(self.class_table.names)
+        if undeclared:
+            raise ValueError(f"the class {min(undeclared)!r} is neither built in nor among its own_classes")
+        return self
+
+    @property
+    def class_table(self) -> ClassTable:
+        return table_with(self.own_classes)
 
     @property
     def class_ids(self) -> tuple[int, ...]:
-        """Without "other", in order."""
-        return tuple(sorted({CLASS_NAMES.index(name) for name in self.classes} - {0}))
+        """Of those that it finds, without "other", in order."""
+        return tuple(one.id for one in self.class_table if one.name in self.classes and one.id != OTHER)
 
 
 _Kind = TypeVar("_Kind", bound=Checkable)

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 import cv2
 import numpy as np
 import onnxruntime
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from edge.arrays import Array, Image, kernel
-from edge.vision.classes import FOLIAGE, FRUIT, OTHER, TRUNK
+from edge.vision.classes import FOLIAGE, OTHER, TRUNK, Role
 from edge.vision.fruit_boxes import BoxRules, fruit_from_cells, logit
 from edge.vision.model import Labelling, Model
 from edge.vision.model_file import Description, ModelFile, Reference, start_session, takes_bytes
@@ -28,6 +28,17 @@ class NetworkDescription(Description):
     box_threshold: Annotated[float, Field(gt=0, lt=1)]
     foliage_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
     box_rules: BoxRules = BoxRules()
+
+    @model_validator(mode="after")
+    def _has_an_output_for_each_class(self) -> "NetworkDescription":
+        if not self.class_ids or set(self.class_ids) - {self.mask_class, FOLIAGE, TRUNK}:
+            raise ValueError("a network finds foliage, trunk, and one class more")
+        return self
+
+    @property
+    def mask_class(self) -> int:
+        """What its `mask` and `boxes` are of: fruit, or a class of its own. "Other" if it declares neither."""
+        return next((class_id for class_id in self.class_ids if class_id not in (FOLIAGE, TRUNK)), OTHER)
 
 
 def fastest_session(file: ModelFile, content: bytes, reference: Reference, on_cpu: Any) -> Any:
@@ -66,7 +77,9 @@ class Network(Model):
     def __init__(self, file: ModelFile) -> None:
         self.description = file.describe(NetworkDescription)
         self.classes = self.description.class_ids
-        self._outputs = ["mask", "boxes", "canopy"] if FOLIAGE in self.classes else ["mask", "boxes"]
+        self._mask_class = self.description.mask_class
+        self._finds_fruit = self.description.class_table[self._mask_class].role == Role.FRUIT
+        self._outputs = ["mask", "boxes", "canopy"] if {FOLIAGE, TRUNK} & set(self.classes) else ["mask", "boxes"]
         if not self.description.reference.outputs.keys() >= set(self._outputs):
             raise file.failed_check()
         self._session = fastest_session(file, file.content, self.description.reference, file.session)
@@ -81,10 +94,13 @@ class Network(Model):
         fruit_mask = (fruit_logits > logit(self.description.threshold)).view(np.uint8)
         find_fruit = partial(self._fruit, frame, outputs["boxes"], fruit_mask)
         if "canopy" not in outputs:
-            return fruit_mask, find_fruit
+            return fruit_mask * np.uint8(self._mask_class), find_fruit
         foliage, trunk = (cv2.resize(logits, size_of(frame)) for logits in outputs["canopy"])
         least_foliage = np.float32(logit(self.description.foliage_threshold))
-        return _with_canopy(fruit_mask, foliage, trunk, least_foliage), find_fruit
+        for class_id, logits in (FOLIAGE, foliage), (TRUNK, trunk):
+            if class_id not in self.classes:
+                logits.fill(-np.inf)
+        return _with_canopy(fruit_mask, self._mask_class, foliage, trunk, least_foliage), find_fruit
 
     def _run(self, frame: Image) -> dict[str, Array]:
         """Stretched to whole blocks, not padded: the network knows fruit that the frame's own edge cuts."""
@@ -95,6 +111,8 @@ class Network(Model):
 
     def _fruit(self, frame: Image, cells: Array, mask: Array) -> Array:
         """A fruit larger than the network can take in is looked at again from twice as far."""
+        if not self._finds_fruit:
+            return np.zeros((0, 6))
         threshold, rules = self.description.box_threshold, self.description.box_rules
         fruit = fruit_from_cells(cells, mask, threshold, rules)
         largest_px = _LARGEST_PX
@@ -104,7 +122,7 @@ class Network(Model):
             large = from_afar[_longer_sides(from_afar) > 0.8 * largest_px]
             fruit = np.concatenate([large, fruit[~_covered_by(large, fruit)]])
             largest_px *= 2
-        return fruit
+        return np.column_stack([fruit, np.full(len(fruit), self._mask_class)])
 
 
 def _longer_sides(fruit: Array) -> Array:
@@ -139,12 +157,12 @@ def _fill_planes(rows: Array, planes: Array) -> None:
 
 
 @kernel
-def _with_canopy(fruit_mask: Array, foliage: Array, trunk: Array, least_foliage: np.float32) -> Array:
+def _with_canopy(fruit_mask: Array, mask_class: int, foliage: Array, trunk: Array, least_foliage: np.float32) -> Array:
     """Class ids. Fruit comes first, then the likelier of foliage and trunk, whose logits are against "other"."""
     labels = np.empty_like(fruit_mask)
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
             label = FOLIAGE if foliage[y, x] > least_foliage else OTHER
             label = TRUNK if trunk[y, x] > max(foliage[y, x], np.float32(0)) else label
-            labels[y, x] = FRUIT if fruit_mask[y, x] else label
+            labels[y, x] = mask_class if fruit_mask[y, x] and mask_class != OTHER else label
     return labels

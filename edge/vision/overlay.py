@@ -1,20 +1,29 @@
 """A frame with its result drawn on it."""
 
+from itertools import chain, cycle, islice
+
 import cv2
 import numpy as np
 
 from edge.arrays import Array, Image
+from edge.vision.classes import OTHER, UNLABELLED
 from edge.vision.scaling import resize_frame, resize_labels
 from edge.vision.segmentation import Segmentation
 
-CLASS_COLOURS = np.array([(0, 0, 0), (255, 0, 255), (255, 200, 0), (0, 140, 255)], np.uint8)
-_CHANNELS = np.pad(CLASS_COLOURS.T, ((0, 0), (0, 256 - len(CLASS_COLOURS)))).copy()
+_BUILT_IN_COLOURS = (0, 0, 0), (255, 0, 255), (255, 200, 0), (0, 140, 255)
+_OWN_COLOURS = (
+    *((0, 0, 255), (0, 255, 255), (255, 60, 40), (150, 255, 0), (200, 170, 255), (190, 0, 120)),
+    *((0, 255, 140), (130, 130, 0), (90, 0, 170), (255, 190, 190), (170, 230, 255), (20, 80, 150)),
+)
+CLASS_COLOURS = np.array([*islice(chain(_BUILT_IN_COLOURS, cycle(_OWN_COLOURS)), UNLABELLED)], np.uint8)
+"""Blue, green and red for each class id, 0 to 254."""
+_CHANNELS = np.pad(CLASS_COLOURS.T, ((0, 0), (0, 1))).copy()
 _LONGEST_SIDE = 1280
 
 
 def tinted(frame: Image, labels: Array) -> Image:
     colours = cv2.merge([cv2.LUT(labels, channel) for channel in _CHANNELS])
-    found = (labels > 0) & (labels < len(CLASS_COLOURS))
+    found = (labels != OTHER) & (labels != UNLABELLED)
     return cv2.copyTo(cv2.addWeighted(frame, 0.6, colours, 0.4, 0), found.view(np.uint8), frame.copy())
 
 

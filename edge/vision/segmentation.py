@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from edge.arrays import Array, Image
-from edge.vision.classes import BUILT_IN, OTHER, ClassTable
+from edge.vision.classes import BUILT_IN, FRUIT, OTHER, ClassTable
 from edge.vision.scaling import resize_labels, size_of
 
 
@@ -19,10 +19,12 @@ class Fruit:
     centre: tuple[float, float]
     area: int
     confidence: float
+    class_id: int = FRUIT
+    """One of the model's classes that have the role of fruit."""
 
     @classmethod
-    def from_box(cls, box: tuple[int, int, int, int], area: int, confidence: float) -> "Fruit":
-        return cls(box, ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2), area, confidence)
+    def from_box(cls, box: tuple[int, int, int, int], area: int, confidence: float, class_id: int = FRUIT) -> "Fruit":
+        return cls(box, ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2), area, confidence, class_id)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,10 @@ class Segmentation:
     working_frame: Image
     working_labels: Array
     find_fruit: Callable[[], Array]
-    """Gives rows of x0, y0, x1, y1, area and confidence, in working pixels."""
+    """Gives rows of x0, y0, x1, y1, area and confidence, in working pixels.
+
+    A seventh column has each one's class id. Without it, all are of the built-in class of fruit.
+    """
     class_table: ClassTable = BUILT_IN
 
     @cached_property
@@ -59,8 +64,9 @@ class Segmentation:
         near = np.clip(np.rint(rows[:, :2] * scale), 0, size - 1)
         far = np.clip(np.rint(rows[:, 2:4] * scale), near + 1, size)
         areas = np.clip(np.rint(rows[:, 4] * scale.prod()), 1, (far - near).prod(axis=1))
-        boxes = np.column_stack([near, far, areas]).astype(int).tolist()
+        class_ids = rows[:, 6] if rows.shape[1] > 6 else np.full(len(rows), FRUIT)
+        boxes = np.column_stack([near, far, areas, class_ids]).astype(int).tolist()
         return tuple(
-            Fruit.from_box((x0, y0, x1, y1), area, confidence)
-            for (x0, y0, x1, y1, area), confidence in zip(boxes, rows[:, 5].tolist(), strict=True)
+            Fruit.from_box((x0, y0, x1, y1), area, confidence, class_id)
+            for (x0, y0, x1, y1, area, class_id), confidence in zip(boxes, rows[:, 5].tolist(), strict=True)
         )

@@ -14,8 +14,8 @@ from pycocotools import mask as rle
 
 from calibration.labels.coco import coco_annotations
 from calibration.labels.folder import LabelledFolder
-from calibration.labels.names import ClassNames
 from edge import OrchardError
+from edge.vision.class_names import ClassNames
 from tests.support.pictures import write_turned
 
 WIDTH, HEIGHT = 80, 60
