@@ -7,6 +7,7 @@ import numpy as np
 
 from calibration.labels.photos import LabelledPhoto
 from calibration.scores import Scorecard
+from edge.vision.classes import Role
 from edge.vision.model import Model
 
 
@@ -23,5 +24,9 @@ def evaluate(
                 cards[name].add_mask(photo.mask, result.labels)
             if photo.boxes is not None:
                 found = np.array([fruit.box for fruit in result.fruit], float).reshape(-1, 4)
-                cards[name].add_boxes(photo.boxes, found, max(result.size))
+                fruit_ids = result.class_table.ids_with(Role.FRUIT)
+                wanted = (
+                    photo.boxes if photo.box_classes is None else photo.boxes[np.isin(photo.box_classes, fruit_ids)]
+                )
+                cards[name].add_boxes(wanted, found, max(result.size))
     return {name: card.figures() for name, card in cards.items()}

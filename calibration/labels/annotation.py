@@ -1,40 +1,47 @@
 """Labels as shapes, whichever format they came in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
-from typing import Any
 
-import cv2
 import numpy as np
-from pycocotools import mask as rle
 
+from calibration.labels.patches import Patch, filled
+from calibration.labels.photos import Labels, is_counted_singly
 from edge.arrays import Array
-from edge.errors import OrchardError
-from edge.vision.classes import FRUIT, UNLABELLED
+from edge.errors import OrchardError, naming
+from edge.vision.classes import OTHER, UNLABELLED, ClassTable
 
 _OVERHANG = 0.1  # of the photo's side: hands and tools overshoot the edge a little
+_LARGEST_SHARE = 1 + _OVERHANG
+_TURN = np.linspace(0, 2 * np.pi, 96, endpoint=False)
+
+FindPhoto = Callable[[str, str], str | None]
+"""From a photo's name and subset in a file of labels to its key. None if it is not there."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Shape:
     class_id: int
     outlines: Sequence[Array] = ()
     """Each is rows of x and y."""
-    pixels: Any = None
-    """In COCO's run-length form, instead of outlines."""
+    decode: Callable[[], Patch] | None = None
+    """For a shape that was brushed, instead of outlines. A whole set's pixels would not fit in memory."""
     only_a_box: bool = False
     is_crowd: bool = False
-
-    @property
-    def mask_value(self) -> int:
-        """A box does not say which of its pixels are the thing."""
-        return UNLABELLED if self.only_a_box else self.class_id
 
 
 def rectangle(x0: float, y0: float, x1: float, y1: float) -> Array:
     return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], float)
+
+
+def ellipse(x: float, y: float, radius_x: float, radius_y: float) -> Array:
+    return np.column_stack([x + radius_x * np.cos(_TURN), y + radius_y * np.sin(_TURN)])
+
+
+def turned(outline: Array, clockwise_deg: float, pivot: Array) -> Array:
+    cos, sin = np.cos(np.radians(clockwise_deg)), np.sin(np.radians(clockwise_deg))
+    return np.asarray((outline - pivot) @ np.array([(cos, sin), (-sin, cos)]) + pivot)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,46 +49,86 @@ class Annotation:
     """All the shapes on one photo."""
 
     path: Path
-    size: tuple[int, int] | None
-    """Of the photo that it was drawn on. None if its outlines are in shares of the width and height."""
+    format: str
     shapes: Sequence[Shape]
+    size: tuple[int, int] | None = None
+    """Of the photo that it was drawn on, if it says."""
+    is_in_shares: bool = False
+    """Of the photo's width and height, and not in pixels."""
     source: str | None = None
     """Who made it, if it says."""
+    subset: str = ""
 
     @property
     def has_outlines(self) -> bool:
         return any(not shape.only_a_box for shape in self.shapes)
 
-    def labels(self, photo: str, size: tuple[int, int]) -> tuple[Array, Array]:
-        """The mask, with later shapes over earlier ones and "other" outside them all, and the fruit's boxes."""
+    def bare_boxes(self, photo: str, size: tuple[int, int]) -> Labels:
+        """Of the shapes that are only boxes, but for those of "other"."""
+        self._check_size(photo, size)
+        boxes = []
+        for shape in self._bare_shapes:
+            [corners] = self._in_pixels(shape, photo, size)
+            boxes.append([*corners.min(axis=0), *corners.max(axis=0)])
+        box_classes = [UNLABELLED if shape.is_crowd else shape.class_id for shape in self._bare_shapes]
+        return Labels.of(None, boxes, box_classes)
+
+    def draw(self, photo: str, size: tuple[int, int], table: ClassTable) -> Labels:
+        """Later shapes lie over earlier ones, and "other" is outside them all.
+
+        A box does not say which of its pixels are the thing, so they are unlabelled, unless an outline covers them.
+        """
+        bare = self.bare_boxes(photo, size)
+        mask = np.zeros(size[::-1], np.uint8)
+        for _, patch in self._patches(self._bare_shapes, photo, size):
+            patch.paint(mask, UNLABELLED)
+
+        instances = np.zeros(size[::-1], np.uint16)
+        boxes, box_classes = [], []
+        outlined = [shape for shape in self.shapes if not shape.only_a_box]
+        for shape, patch in self._patches(outlined, photo, size):
+            is_single = is_counted_singly(shape.class_id, table) and not shape.is_crowd
+            if is_single:
+                boxes.append(patch.box)
+                box_classes.append(shape.class_id)
+            patch.paint(mask, shape.class_id)
+            patch.paint(instances, len(boxes) % 2**16 if is_single else 0)
+        return Labels.of(mask, boxes, box_classes, instances).with_boxes_of(bare)
+
+    @property
+    def _bare_shapes(self) -> list[Shape]:
+        return [shape for shape in self.shapes if shape.only_a_box and shape.class_id != OTHER]
+
+    def _check_size(self, photo: str, size: tuple[int, int]) -> None:
         if self.size and self.size != size:
             raise OrchardError(
                 f"{self.path} labels {photo} as {self.size[0]}×{self.size[1]}, but upright it is {size[0]}×{size[1]}; "
                 "use the photo that was labelled, or label this one as a viewer shows it"
             )
-        areas = [(shape, self._area(shape, photo, size)) for shape in self.shapes]
-        areas.sort(key=lambda pair: not pair[0].only_a_box)  # boxes go under everything else
+        outlines = [outline for shape in self.shapes for outline in shape.outlines]
+        if outlines and not self.is_in_shares and all(outline.max() <= _LARGEST_SHARE for outline in outlines):
+            raise OrchardError(
+                f"{self.path} has only numbers from 0 to 1 for {photo}, where pixels belong; "
+                "if they are shares, multiply x by the photo's width and y by its height"
+            )
 
-        mask = np.zeros(size[::-1], np.uint8, order="F")  # column by column, as pycocotools decodes
-        for value, alike in groupby(areas, lambda pair: pair[0].mask_value):
-            merged = rle.merge([area for _, area in alike])
-            np.copyto(mask, np.uint8(value), where=rle.decode(merged).view(bool))
+    def _patches(self, shapes: Sequence[Shape], photo: str, size: tuple[int, int]) -> Iterator[tuple[Shape, Patch]]:
+        """Of those shapes that cover a pixel."""
+        for shape in shapes:
+            if shape.decode:
+                with naming(f"{self.path}, for {photo}"):
+                    whole = shape.decode()
+            else:
+                whole = filled(self._in_pixels(shape, photo, size))
+            patch = whole.trimmed(size)
+            if patch:
+                yield shape, patch
 
-        single_fruit = [area for shape, area in areas if shape.class_id == FRUIT and not shape.is_crowd]
-        boxes = np.array([rle.toBbox(area) for area in single_fruit], float).reshape(-1, 4)
-        boxes[:, 2:] += boxes[:, :2]  # from width and height to the far corner
-        return cv2.transpose(mask.T), boxes
-
-    def _area(self, shape: Shape, photo: str, size: tuple[int, int]) -> Any:
-        """In COCO's run-length form."""
-        if shape.pixels:
-            return shape.pixels
-        to_pixels = (1, 1) if self.size else size
-        outlines = [outline * to_pixels for outline in shape.outlines]
+    def _in_pixels(self, shape: Shape, photo: str, size: tuple[int, int]) -> list[Array]:
+        outlines = [outline * size if self.is_in_shares else outline for outline in shape.outlines]
         from_centre = np.abs(np.concatenate(outlines) / size - 0.5)  # in shares of the photo's sides
         is_inside = (from_centre <= 0.5 + _OVERHANG).all(axis=1)
-        fits = is_inside.mean() >= 0.25 and (from_centre < 1).all()
+        fits = np.count_nonzero(is_inside) >= is_inside.size / 4 and from_centre.max() < 1
         if not fits:
             raise OrchardError(f"{self.path} has a shape that lies outside {photo}; were they made for each other?")
-        flat: Any = [outline.ravel().tolist() for outline in outlines]
-        return rle.merge(rle.frPyObjects(flat, size[1], size[0]))
+        return outlines

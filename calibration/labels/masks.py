@@ -1,7 +1,8 @@
-"""Labels as pictures: class ids, black and white, or a palette."""
+"""What the values and colours in masks mean. Where that is unsure, the user is asked."""
 
 import contextlib
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -9,44 +10,18 @@ import cv2
 import numpy as np
 from PIL import Image as Pillow
 
-from calibration.labels.text import read_lines
+from calibration.labels.class_lists import ClassList, ClassLists
+from calibration.labels.mask_pictures import MaskPicture, read_mask_picture
 from edge.arrays import Array
 from edge.errors import OrchardError, naming
-from edge.media.photos import open_upright
 from edge.vision.class_names import ClassNames
-from edge.vision.classes import CLASS_NAMES, FRUIT, OTHER, UNLABELLED
-from edge.vision.scaling import size_of
+from edge.vision.classes import CLASS_NAMES, FRUIT, MODEL_LABELLED, OTHER, UNLABELLED
 
 MASK_ENDINGS = (".png", ".tif", ".tiff", ".bmp")
 PAINTED = "strokes"
-"""How the source of a mask from the field page begins. It holds class ids, whatever lies beside it."""
-_NAME_LIST = "class_names.txt"  # as LabelMe exports it: a line for each value
-
-
-def mask_values(path: Path) -> Array:
-    """A coloured palette is only there to be looked at, so its indices count. A grey one holds the values itself."""
-    with open_upright(path) as (picture, _):
-        if _has_coloured_palette(picture) or picture.mode not in ("RGB", "RGBA", "LA", "1", "P"):
-            values = np.asarray(picture)
-        else:
-            colours = np.asarray(picture.convert("RGB"))
-            if (colours != colours[..., :1]).any():
-                raise OrchardError(f"{path} is a colour picture; save a mask as class ids, in one channel or a palette")
-            values = colours[..., 0]
-    if values.dtype == np.uint8:
-        return values
-    as_bytes = values.astype(np.uint8)
-    too_wide = values[values != as_bytes]
-    if too_wide.size:
-        raise OrchardError(f"{path} holds the value {too_wide[0]}; save a mask with 8 bits a pixel")
-    return as_bytes
-
-
-def _has_coloured_palette(picture: Pillow.Image) -> bool:
-    if picture.mode != "P":
-        return False
-    palette = np.reshape(picture.getpalette() or [], (-1, 3))
-    return bool(np.ptp(palette, axis=1).any())
+"""How the source of a mask from the field page begins. Its values 0 to 3 are class ids, whatever lies beside it."""
+_ILASTIK_NAME = re.compile(r".*_(Simple Segmentation|Object Predictions|(?P<strokes>Labels))")
+_USUAL_COLOURS = {"#000000": OTHER, "#e0e0c0": UNLABELLED}  # the second is Pascal VOC's rim
 
 
 def mask_source(path: Path) -> str | None:
@@ -60,57 +35,138 @@ def _is_painted(path: Path) -> bool:
     return (mask_source(path) or "").startswith(PAINTED)
 
 
-def _values_in(mask: Array) -> list[int]:
-    histogram = cv2.calcHist([np.ascontiguousarray(mask)], [0], None, [256], [0, 256])
-    return np.flatnonzero(histogram).tolist()
+def _are_ilastik_strokes(path: Path) -> bool:
+    name = _ILASTIK_NAME.fullmatch(path.stem)
+    return bool(name and name["strokes"])
 
 
 class MaskReader:
-    def __init__(self, folder: Path, paths: Iterable[Path], names: ClassNames) -> None:
+    def __init__(self, folder: Path, paths: Collection[Path], names: ClassNames) -> None:
         self._paths, self._names = paths, names
-        with naming(folder / _NAME_LIST):
-            self._listed = read_lines(folder / _NAME_LIST) if (folder / _NAME_LIST).exists() else []
+        self._class_lists = ClassLists(folder)
 
     def read(self, path: Path, size: tuple[int, int]) -> Array:
         """Class ids for the upright photo of this size."""
-        mask = mask_values(path)
-        if size_of(mask) != size:
+        class_list = self._class_lists.for_mask(path)
+        is_painted = _is_painted(path)
+        picture = read_mask_picture(path, by_colour=bool(class_list and class_list.colours))
+        picture.check_size(size)
+        values = picture.distinct()
+        try:
+            if picture.is_coloured:
+                classes = [self._class_of_colour(f"#{value:06x}", path, class_list) for value in values]
+            else:
+                classes = [self._class_of_value(value, path, class_list, is_painted) for value in values]
+        except OrchardError as unknown_value:
+            if not picture.has_soft_edges():
+                raise
             raise OrchardError(
-                f"{path} is {mask.shape[1]}×{mask.shape[0]} but its upright photo is {size[0]}×{size[1]}; "
-                "draw the mask on the photo as a viewer shows it"
+                f"{path} has {len(values)} shades, as anti-aliased edges, smooth resizing or JPEG leave them; "
+                "export the masks with hard edges, as PNG"
+            ) from unknown_value
+        return _looked_up(picture, values, classes)
+
+    def _class_of_colour(self, colour: str, path: Path, class_list: ClassList | None) -> int:
+        given = self._names.given(colour)
+        if given is not None:
+            return given
+        listed = class_list.colours.get(colour, ()) if class_list else ()
+        with naming(path):
+            classes = {self._names.class_of(name) for name in listed}
+        if len(classes) > 1:
+            raise OrchardError(f"{' and '.join(listed)} share a colour in {path}; give each its own, and export again")
+        if classes:
+            return classes.pop()
+        if colour in _USUAL_COLOURS:
+            return _USUAL_COLOURS[colour]
+        raise OrchardError(
+            f"{path} is a colour picture, and nothing says what its {colour} means; "
+            f"add the labelmap.txt that came with it, or give --class '{colour}=CLASS'"
+        )
+
+    def _class_of_value(self, value: int, path: Path, class_list: ClassList | None, is_painted: bool) -> int:
+        if is_painted and (value < len(CLASS_NAMES) or value == UNLABELLED):
+            return value
+        given = self._names.given(str(value))
+        if given is not None:
+            return given
+        if value == 0 and _are_ilastik_strokes(path):
+            return UNLABELLED
+        if class_list:
+            with naming(path):
+                return self._listed_class(value, class_list, is_painted)
+        if not is_painted:
+            self._ask_if_counted_from_one(path)
+        if value == UNLABELLED:
+            return FRUIT if self._is_black_and_white else UNLABELLED
+        if value >= len(self._names.table):
+            known = ", ".join(f"{one.id} {one.name}" for one in self._names.table)
+            raise OrchardError(
+                f"{path} holds the value {value}; use {known} and {UNLABELLED} for unlabelled, "
+                f"or name the values in class_names.txt, or give --class {value}=CLASS"
             )
-        if _is_painted(path):
-            return mask.copy()
-        classes = np.zeros(256, np.uint8)
-        for value in _values_in(mask):
-            classes[value] = self._class_of(value, path)
-        return cv2.LUT(mask, classes)
+        return value
+
+    def _listed_class(self, value: int, class_list: ClassList, is_painted: bool) -> int:
+        names = class_list.names
+        if value == UNLABELLED and value not in names:
+            if not self._is_black_and_white:
+                return UNLABELLED
+            return self._names.class_of(names[max(names)]) if len(names) <= 2 else FRUIT
+        if len(names) == 1 and self._is_black_and_white:  # the one name is that of white
+            return OTHER
+        is_one_short = min(names) == 0 and max(self._values_from_one - {UNLABELLED}, default=0) == len(names)
+        place = value - 1 if is_one_short and not is_painted else value
+        if place == 0 and place not in names:
+            return OTHER
+        if place not in names:
+            raise OrchardError(
+                f"it holds the value {value}, which {class_list.path.name} does not name; "
+                "that needs a line for each value, and the first is for 0"
+            )
+        return self._names.class_of(names[place])
+
+    def _ask_if_counted_from_one(self, path: Path) -> None:
+        values = sorted(self._values_from_one)
+        is_from_ilastik = _ILASTIK_NAME.fullmatch(path.stem)
+        unnamed = [value for value in values if self._names.given(str(value)) is None]
+        if not (unnamed if is_from_ilastik else set(unnamed) - {UNLABELLED}):
+            return
+        cause = "ilastik numbers classes in the order that you made them" if is_from_ilastik else "no mask holds a 0"
+        example = " ".join(f"--class {value}={name}" for value, name in zip(values, CLASS_NAMES, strict=False))
+        raise OrchardError(
+            f"{cause}, so it is unsure what the values {', '.join(map(str, values[:8]))} in {path.parent} mean; "
+            f"say which is which, as in {example}"
+        )
+
+    def _values_of_others(self) -> Iterator[tuple[Path, set[int]]]:
+        """In each grey mask that the field page did not paint."""
+        for path in self._paths:
+            with contextlib.suppress(OrchardError):  # it is named when its turn comes
+                picture = None if _is_painted(path) else read_mask_picture(path)
+                if picture and not picture.is_coloured:
+                    yield path, set(picture.distinct())
 
     @cached_property
     def _is_black_and_white(self) -> bool:
         """Where no mask holds anything but 0 and 255, white cannot mean unlabelled, for nothing would be labelled."""
-        for path in self._paths:
-            if _is_painted(path):
-                continue
-            with contextlib.suppress(OrchardError):  # it is named when its turn comes
-                values = set(_values_in(mask_values(path)))
-                if not values <= {OTHER, UNLABELLED}:
-                    return False
-        return True
+        return all(values <= {OTHER, UNLABELLED} for _, values in self._values_of_others())
 
-    def _class_of(self, value: int, path: Path) -> int:
-        given = self._names.given(str(value))
-        if given is not None:
-            return given
-        if value == UNLABELLED:
-            return FRUIT if self._is_black_and_white else UNLABELLED
-        if value < len(self._listed):
-            with naming(path):
-                return self._names.class_of(self._listed[value])
-        if value >= len(CLASS_NAMES):
-            known = ", ".join(f"{class_id} {name}" for class_id, name in enumerate(CLASS_NAMES))
-            raise OrchardError(
-                f"{path} holds the value {value}; use {known} and {UNLABELLED} for unlabelled, "
-                f"or map it with --class {value}=fruit"
-            )
-        return value
+    @cached_property
+    def _values_from_one(self) -> set[int]:
+        """All the masks' values if they may count their classes from 1, as ilastik's do. Otherwise none."""
+        seen: set[int] = set()
+        for path, values in self._values_of_others():
+            has_our_numbers = 0 in values or MODEL_LABELLED in (mask_source(path) or "")
+            if has_our_numbers and not _ILASTIK_NAME.fullmatch(path.stem):
+                return set()
+            seen |= values - {0} if _are_ilastik_strokes(path) else values
+        return seen
+
+
+def _looked_up(picture: MaskPicture, values: list[int], classes: list[int]) -> Array:
+    if picture.values.dtype == np.uint8:
+        table = np.zeros(256, np.uint8)
+        table[values] = classes
+        return cv2.LUT(picture.values, table)
+    return np.array(classes, np.uint8)[np.searchsorted(values, picture.values)]

@@ -1,15 +1,28 @@
-"""The text of a file of labels."""
+"""The contents of a file of labels."""
 
+import codecs
 from pathlib import Path
 
 from edge.errors import OrchardError
 
-_MAX_MB = 500
+MAX_MB = 500
+
+
+def check_size(path: Path) -> None:
+    if path.stat().st_size > MAX_MB * 10**6:
+        raise OrchardError(f"it is over the limit of {MAX_MB} MB; split the labels")
+
+
+def read_undecoded(path: Path) -> memoryview:
+    """UTF-8, left as bytes: as text, a large file could take four times its size."""
+    check_size(path)
+    content = path.read_bytes()
+    start = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
+    return memoryview(content)[start:]
 
 
 def read_text(path: Path) -> str:
-    if path.stat().st_size > _MAX_MB * 10**6:
-        raise OrchardError(f"it is over the limit of {_MAX_MB} MB; split the labels")
+    check_size(path)
     try:
         return path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from calibration.labels.coco import coco_annotations
 from calibration.labels.folder import LabelledFolder
 from edge import OrchardError
 from edge.vision.class_names import ClassNames
+from edge.vision.classes import BUILT_IN
 from tests.support.pictures import write_turned
 
 WIDTH, HEIGHT = 80, 60
@@ -128,7 +130,7 @@ def test_a_labelme_group_has_one_box(other_shapes):
 
 def test_boxes_alone_are_no_mask(read):
     photo = read({"a.jpg": None, "c.json": coco(lambda box: [], "a.jpg")})
-    assert photo.mask is None and photo.boxes.tolist() == BOXES
+    assert photo.mask is None and photo.boxes[photo.box_classes == 1].tolist() == BOXES
 
 
 def with_palette(indices, colours):
@@ -159,14 +161,17 @@ def test_masks_as_editors_save_them(read, files, expected):
         ({"a.json": labelme().replace("APPLE", "apple tree")}, "a.json.*'apple tree' is unknown.*--class 'apple tree="),
         ({"a.json": labelme(imageWidth=HEIGHT, imageHeight=WIDTH)}, "a.json labels a.jpg as 60×80, but upright"),
         ({"c.json": coco(name="a.jpg", width=160)}, "c.json labels a.jpg as 160×60"),
-        ({"c.json": coco(lambda box: {"size": [60, 80], "counts": [5, 5]}, "a.jpg")}, "is not 80×60"),
+        (
+            {"c.json": coco(lambda box: {"size": [60, 80], "counts": [5, 5]}, "a.jpg")},
+            "does not have the size that it states",
+        ),
         ({"c.json": coco(name="b.jpg")}, "no labels for its photos"),
         ({"a.json": labelme()[:50]}, "a.json.*not valid JSON"),
-        ({"a.json": labelme([{"label": "apple"}])}, "a.json: shapes.1.points"),
-        ({"a.txt": yolo()}, "class 0 has no name.*--class 0=fruit"),
+        ({"a.json": labelme([{"label": "apple"}])}, "a.json: .*`points`"),
+        ({"a.txt": yolo()}, "class 0 has no name.*--class 0=CLASS"),
         ({"a.txt": yolo((1, 1)), "classes.txt": "apple\n" * 3}, "a.txt has a shape that lies outside a.jpg"),
         ({"a.txt": "0 0,5 0,5 0,1 0,1"}, "a.txt.*not a class number and pairs"),
-        ({"masks/a.png": Image.fromarray(TRUTH * 100)}, "value 100.*--class 100=fruit"),
+        ({"masks/a.png": Image.fromarray(TRUTH * 100)}, "value 100.*--class 100=CLASS"),
     ],
 )
 def test_labels_that_do_not_fit_are_named(read, files, words):
@@ -187,4 +192,5 @@ def test_packed_runs_unpack_as_pycocotools_packs_them(pixels):
         "categories": [{"id": 1, "name": "fruit"}],
         "annotations": [{"image_id": 1, "category_id": 1, "segmentation": {"size": pixels.shape, "counts": counts}}],
     }
-    assert (coco_annotations("c", fields, ClassNames())["a"].labels("a", (width, height))[0] == pixels).all()
+    found = coco_annotations(Path("c"), memoryview(json.dumps(fields).encode()), ClassNames(), lambda name, _: name)
+    assert (found["a"].draw("a", (width, height), BUILT_IN).mask == pixels).all()

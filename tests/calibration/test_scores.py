@@ -55,9 +55,9 @@ def test_boxes_saved_by_a_spreadsheet_read_the_same(labelled):
     (labelled / "boxes.csv").write_text("image,x0,y0,x1,y1\n0.png,9,9,3,3\n")
     with pytest.raises(OrchardError, match="line 2"):
         LabelledFolder(labelled)
-    for text in ("", "image;x0;y0;x1;y1\n"):
+    for text in ("", "image,x,y,width,height\n"):
         (labelled / "boxes.csv").write_text(text)
-        with pytest.raises(OrchardError, match="with commas"):
+        with pytest.raises(OrchardError, match="needs the header"):
             LabelledFolder(labelled)
 
 

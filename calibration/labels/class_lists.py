@@ -1,0 +1,142 @@
+"""The files that say what a number or a colour in the labels stands for."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from calibration.labels.text import read_lines, read_text
+from edge.errors import OrchardError, naming
+from edge.vision.class_names import ClassNames
+from edge.vision.classes import OTHER
+
+_NUMBERED_LINE = re.compile(r"(\d{1,3})\s*[:=,;\s]\s*(\S.*)")
+_CVAT_COLOUR = re.compile(r"(?P<name>[^#].*?):\s*(?P<red>\d+),\s*(?P<green>\d+),\s*(?P<blue>\d+)(?::.*)?")
+_CAMVID_COLOUR = re.compile(r"(?P<red>\d+)\s+(?P<green>\d+)\s+(?P<blue>\d+)\s+(?P<name>.+)")
+
+
+@dataclass(frozen=True)
+class ClassList:
+    path: Path
+    names: Mapping[int, str]
+    colours: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The names that have each colour, which is written as #rrggbb."""
+    source: str | None = None
+    """Who made the labels, if it says."""
+    has_keypoints: bool = False
+    is_for_masks: bool = False
+
+
+def read_yaml(path: Path) -> dict[Any, Any]:
+    try:
+        fields = yaml.safe_load(read_text(path))
+    except (yaml.YAMLError, RecursionError) as error:
+        raise OrchardError("it is not valid YAML; mend or remove it") from error
+    return fields if isinstance(fields, dict) else {}
+
+
+def _from_yaml(path: Path) -> ClassList | None:
+    fields = read_yaml(path)
+    listed = fields.get("names")
+    if isinstance(listed, list):
+        listed = dict(enumerate(listed))
+    if not isinstance(listed, dict):
+        return None
+    if not all(str(number).isdecimal() and not isinstance(name, list | dict) for number, name in listed.items()):
+        raise OrchardError("its names must be a list, or each a number and a name; mend them")
+    return ClassList(
+        path,
+        {int(number): str(name) for number, name in listed.items()},
+        source=str(fields.get("description")),
+        has_keypoints="kpt_shape" in fields,
+        is_for_masks="masks_dir" in fields,
+    )
+
+
+def _from_lines(path: Path) -> ClassList:
+    """A name a line, from 0, or else each after its number."""
+    lines = [line for line in read_lines(path) if not line.startswith("#")]
+    numbered = [match for match in map(_NUMBERED_LINE.fullmatch, lines) if match]
+    if len(numbered) == len(lines):
+        return ClassList(path, {int(match[1]): match[2] for match in numbered})
+    return ClassList(path, dict(enumerate(lines)))
+
+
+def _from_roboflow_table(path: Path) -> ClassList:
+    rows = csv.reader(read_lines(path)[1:], skipinitialspace=True)
+    try:
+        return ClassList(path, {int(value): name for value, name in rows})
+    except (ValueError, csv.Error) as error:
+        raise OrchardError("expected a value and a name in each row; export it again") from error
+
+
+def _from_colour_map(path: Path) -> ClassList:
+    matches = [_CVAT_COLOUR.fullmatch(line) or _CAMVID_COLOUR.fullmatch(line) for line in read_lines(path)]
+    entries = [match for match in matches if match]
+    if not entries:
+        return _from_lines(path)
+    colours: dict[str, list[str]] = {}
+    for entry in entries:
+        colour = "#" + "".join(f"{int(entry[channel]):02x}" for channel in ("red", "green", "blue"))
+        colours.setdefault(colour, []).append(entry["name"])
+    return ClassList(path, {value: entry["name"] for value, entry in enumerate(entries)}, colours)
+
+
+_Readers = Mapping[str, Callable[[Path], ClassList | None]]
+_MASK_LISTS: _Readers = {
+    r"class_names\.txt": _from_lines,
+    r"_classes\.csv": _from_roboflow_table,
+    r"labelmap\.txt|label_colors\.txt": _from_colour_map,
+}
+_YOLO_LISTS: _Readers = {
+    r"[^.].*\.ya?ml": _from_yaml,
+    r"classes\.txt|[^.].*\.names|_darknet\.labels": _from_lines,
+    r"class_names\.txt": _from_lines,
+}
+
+
+class ClassLists:
+    """Finds the list that lies nearest to a file of labels: beside it, or in a folder above."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._for_yolo: dict[Path, ClassList | None] = {}
+        self._for_masks: dict[Path, ClassList | None] = {}
+
+    def for_yolo(self, path: Path) -> ClassList | None:
+        """A folder such as train may be given by itself, with the names above it."""
+        if path.parent not in self._for_yolo:
+            places = [*self._folders_above(path), self._root / "labels", self._root.resolve().parent]
+            self._for_yolo[path.parent] = next(_lists_in(places, _YOLO_LISTS), None)
+        return self._for_yolo[path.parent]
+
+    def for_mask(self, path: Path) -> ClassList | None:
+        if path.parent not in self._for_masks:
+            places = self._folders_above(path)
+            borrowed = filter(_fits_masks, _lists_in(places, _YOLO_LISTS))
+            self._for_masks[path.parent] = next(_lists_in(places, _MASK_LISTS), None) or next(borrowed, None)
+        return self._for_masks[path.parent]
+
+    def _folders_above(self, path: Path) -> list[Path]:
+        return [folder for folder in path.parents if folder.is_relative_to(self._root)]
+
+
+def _fits_masks(class_list: ClassList) -> bool:
+    """YOLO's lists have no background, so most would shift the meaning of a mask's values by one."""
+    return class_list.is_for_masks or ClassNames().known(class_list.names.get(0, "")) == OTHER
+
+
+def _lists_in(folders: Sequence[Path], readers: _Readers) -> Iterator[ClassList]:
+    for folder in folders:
+        paths = sorted(folder.glob("*"))
+        for pattern, read in readers.items():
+            for path in paths:
+                if re.fullmatch(pattern, path.name, re.IGNORECASE):
+                    with naming(path):
+                        class_list = read(path)
+                    if class_list and class_list.names:
+                        yield class_list
