@@ -7,7 +7,7 @@ from typing import Any
 from edge.cameras.frame import Frame
 from edge.evidence import Observation
 from edge.faults import Fault
-from edge.reports import Totals
+from edge.reports import Cells, Totals
 from edge.tracking.position import Position
 from edge.vision.segmentation import Segmentation
 from firmware_bridge.messages import Result, Status
@@ -54,6 +54,10 @@ class Health:
     time_ns: int
     totals: Totals
     status: Status | None
+    cells: Sequence[Cells] = ()
+    """Each nozzle's, since the last report."""
+    headlands: int = 0
+    """How many pauses so far have led to new ground."""
 
 
 class Output:

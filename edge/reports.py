@@ -20,6 +20,16 @@ class Reason(str, Enum):
 
 
 MISSED = Reason.NOT_SEEN, Reason.TOO_FAST, Reason.NO_SPEED
+CELL_M = 0.1
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A piece of one nozzle's way, as the reason of each `CELL_M`."""
+
+    first: int
+    """How many cells of the run came before."""
+    reasons: tuple[Reason, ...]
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,10 @@ class NozzleTotals:
     """By reason. They add up to the distance driven."""
     planned_m: float
     """What was sprayed, or in a dry run would have been."""
+    open_s: float
+    """For how long liquid flowed. The pauses between pulses do not count."""
+    litres: float | None
+    """None without the nozzle's `flow_l_min`."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +58,10 @@ class SprayTotals:
     doubtful_m: float
     share_saved: float
     """Of the ground that a sprayer without cameras would have sprayed, the part that was seen to have no target."""
+    litres: float | None
+    """Of all nozzles together. None unless each has its `flow_l_min`."""
+    flow_measured: bool
+    """The controller counted the time of flow. Otherwise it is estimated."""
     nozzles: tuple[NozzleTotals, ...]
 
 

@@ -6,7 +6,7 @@
 import struct
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 from firmware_bridge.packets import Packet, line_time_ns, wire_bytes
 
@@ -21,6 +21,7 @@ MAX_LIFETIME_MS = 500
 SILENCE_MS = 90
 LINK_LOST_MS = 250
 STATUS_PERIOD_MS = 20
+FLOW_PERIOD_MS = 100
 HEADLAND_MS = 200
 """A shorter pause is a loose contact, and does not mean new ground."""
 NO_FRAME = 0xFFFF_FFFF
@@ -257,8 +258,24 @@ class Status:
         return cls(*cls._LAYOUT.unpack(payload))
 
 
-Message = Hello | Heartbeat | Plan | Result | Welcome | Status
-_BY_KIND: dict[int, type[Message]] = {kind.KIND: kind for kind in (Hello, Heartbeat, Plan, Result, Welcome, Status)}
+@dataclass(frozen=True)
+class Flow:
+    """For how long liquid has flowed from each nozzle since boot. A controller need not send it."""
+
+    KIND: ClassVar = 0x83
+
+    flow_ms: tuple[int, ...]
+
+    def payload(self) -> bytes:
+        return struct.pack(f"<{len(self.flow_ms)}H", *self.flow_ms)
+
+    @classmethod
+    def from_payload(cls, payload: bytes) -> "Flow":
+        return cls(struct.unpack(f"<{len(payload) // 2}H", payload))
+
+
+Message = Hello | Heartbeat | Plan | Result | Welcome | Status | Flow
+_BY_KIND: dict[int, type[Message]] = {kind.KIND: kind for kind in get_args(Message)}
 
 
 def encode(message: Message, session: int, sequence: int) -> bytes:

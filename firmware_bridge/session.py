@@ -4,7 +4,20 @@ import random
 from dataclasses import dataclass
 
 from firmware_bridge import messages
-from firmware_bridge.messages import Heartbeat, Hello, Message, Plan, Refusal, Result, Shut, Status, Welcome, Window
+from firmware_bridge.flow import FlowMeter
+from firmware_bridge.messages import (
+    Flow,
+    Heartbeat,
+    Hello,
+    Message,
+    Plan,
+    Refusal,
+    Result,
+    Shut,
+    Status,
+    Welcome,
+    Window,
+)
 from firmware_bridge.packets import MAX_PAYLOAD_BYTES, PacketDecoder, line_time_ns, wire_bytes, wrapped
 from firmware_bridge.stop import StopLatch
 from firmware_bridge.travel import TravelLog
@@ -54,6 +67,7 @@ class Session:
         self.handshakes = 0
         self.sprayed_m = 0.0
         """By the controller's own reports, as a mean over the nozzles."""
+        self.flow = FlowMeter(settings)
         self._settings, self._baud = settings, baud
         self._ids = ids or random.SystemRandom()
         self._id = 0
@@ -86,11 +100,14 @@ class Session:
             elif isinstance(message, Status) and self._heard_ns is not None:
                 self._heard_ns = now_ns
                 self._take_status(message, now_ns - line_time_ns(wire_bytes(len(packet.payload)), self._baud))
+            elif isinstance(message, Flow):
+                self.flow.take_flow(message)
 
     def _take_status(self, status: Status, sent_at_ns: int) -> None:
         if self.status and status.spraying:
             moved_m = wrapped(status.odometer_mm - self.status.odometer_mm, 32) / 1000
             self.sprayed_m += moved_m * status.spraying.bit_count() / max(len(self._settings.lags_ms), 1)
+            self.flow.take_status(self.status, status)
         self.status, self.problem = status, None
         self.travel.add(status, sent_at_ns)
 
@@ -140,7 +157,9 @@ class Session:
                 windows.append(Window(stripe.nozzle, min(max(round(stripe.dose * 256) - 1, 0), 255), start, end))
         nearest = tuple(windows[: messages.MAX_WINDOWS])
         expires_ms = self.travel.clock_ms(plan.expires_at_ns)
-        return self._encode(Plan(expires_ms, self.travel.controller_mm(origin_mm), nearest))
+        message = Plan(expires_ms, self.travel.controller_mm(origin_mm), nearest)
+        self.flow.note_plan(message)
+        return self._encode(message)
 
     def result_bytes(self, result: Result) -> int:
         size = len(result.payload())

@@ -8,9 +8,10 @@ from flask import Blueprint, Response, request
 
 import edge
 from calibration.page.exchange import Message, jpeg_response, received, requested_camera
-from calibration.page.model_history import ModelHistory
+from calibration.page.fitting import Fitter
 from calibration.page.painted_folder import PaintedFolder
 from calibration.rig.machine import choices
+from calibration.rig.model_history import ModelHistory
 from edge.errors import OrchardError
 from edge.rig.file import read_rig
 from edge.vision.model import Model
@@ -25,7 +26,8 @@ class _Choice(Message):
 
 def model_routes(rig_file: Path, painted: PaintedFolder) -> Blueprint:
     routes = Blueprint("models", __name__)
-    history = ModelHistory(rig_file, painted)
+    history = ModelHistory(rig_file)
+    fitter = Fitter(rig_file, painted, history)
 
     def chosen() -> int | None:
         return requested_camera(read_rig(rig_file)) if request.args.get("camera") else None
@@ -49,11 +51,12 @@ def model_routes(rig_file: Path, painted: PaintedFolder) -> Blueprint:
 
     @routes.get("/models")
     def state() -> dict[str, Any]:
-        return history.state(chosen()) | {"all": known_models()}
+        fit_state = fitter.state()  # first, so that a finished fit never lacks its result
+        return fit_state | history.state(chosen()) | {"all": known_models()}
 
     @routes.post("/fit")
     def fit() -> dict[str, Any]:
-        history.start_fit(chosen())
+        fitter.start(chosen())
         return state()
 
     @routes.post("/use")

@@ -108,6 +108,7 @@ def demo(
     if sides > 1:
         summary |= {side: asdict(spray_scores(done, side=side)) for side in scenes}
     summary |= {"fruit_true": fruit_true, **done.summary.fields(), "results_received": done.machine.results.total()}
+    summary["litres_true"] = round(done.machine.litres(), 5)
     summary["picture"] = str(out / "demo.png")
     title = f"SIMULATED drive at up to {speed} m/s: {setting}, {ground} ground, {mode} mode, model: {rig.model}"
     verdict = (

@@ -12,6 +12,7 @@ from edge.board import temperature_c
 from edge.faults import Fault, FaultKind
 from edge.logs import records
 from edge.logs.frames import decision_fields, frame_fields
+from edge.logs.job import Job
 from edge.logs.segments import Series
 from edge.logs.writer import LogWriter
 from edge.odometry.nmea import Fix
@@ -32,9 +33,10 @@ class Recorder(Output):
         *,
         clock: Callable[[], int] = time.monotonic_ns,
         fix: Callable[[], Fix | None] = lambda: None,
+        job: Callable[[], Job] = Job,
         simulated: bool = False,
     ) -> None:
-        self._settings, self._clock, self._fix = rig.logs, clock, fix
+        self._settings, self._clock, self._fix, self._job = rig.logs, clock, fix, job
         self._to_log_time = round(time.time_ns(), -6) - round(clock(), -6)
         about = {
             "format_version": str(records.LOG_FORMAT_VERSION),

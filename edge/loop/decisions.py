@@ -7,12 +7,13 @@ from edge.evidence import Evidence, Observation
 from edge.faults import Fault, FaultKind
 from edge.odometry.odometry import Odometry
 from edge.outputs import Decision, RunStart
-from edge.reports import SprayTotals
+from edge.reports import Cells, SprayTotals
 from edge.rig.settings import Rig
 from edge.spray.accounts import spray_totals
 from edge.spray.planner import Planner
 from edge.tracking.count import FruitCount
 from edge.tracking.tracker import Tracked, Tracker
+from firmware_bridge.flow import FlowTimes
 from firmware_bridge.messages import NO_FRAME, Place, Result, Target
 from firmware_bridge.session import SprayPlan
 from firmware_bridge.travel import Progress, Travel
@@ -40,7 +41,7 @@ class Decider:
         self.odometry = Odometry(rig, start)
         self._planner = Planner(rig, start.dry_run) if rig.sprays else None
         self._count = FruitCount(rig)
-        self._next_result = self._headlands = 0
+        self._next_result = self.headlands = 0
         self.fruit_sightings = 0
 
     def decide(self, evidence: Evidence, progress: Progress | None, now_ns: int) -> Decision:
@@ -49,8 +50,8 @@ class Decider:
         camera.heard_at_ns, camera.has_failed, camera.is_blank = now_ns, False, bool(observation.blank)
         self.fruit_sightings += len(observation.fruit)
 
-        if progress and progress.headlands != self._headlands:
-            self._headlands = progress.headlands
+        if progress and progress.headlands != self.headlands:
+            self.headlands = progress.headlands
             for one in self.cameras:
                 one.tracker.start_new_row()
         ground = self.odometry.place(observation)
@@ -84,8 +85,13 @@ class Decider:
         """The fruit of this row so far, those still in view included."""
         return self._count.total([camera.tracker.in_view() for camera in self.cameras], self._seeing())
 
-    def spray_totals(self, sprayed_m: float) -> SprayTotals | None:
-        return spray_totals(self._planner.accounts, sprayed_m) if self._planner else None
+    def spray_totals(self, sprayed_m: float, flow: FlowTimes) -> SprayTotals | None:
+        """`sprayed_m` and `flow` are what the controller reported."""
+        return spray_totals(self._planner.accounts, self._rig.nozzle, sprayed_m, flow) if self._planner else None
+
+    def take_cells(self) -> list[Cells]:
+        """Each nozzle's, since the last call."""
+        return [account.trail.take() for account in self._planner.accounts] if self._planner else []
 
     def _plan(self, progress: Progress | None, now_ns: int) -> SprayPlan | None:
         if not (self._planner and progress):

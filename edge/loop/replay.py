@@ -18,6 +18,7 @@ from edge.perception.perception import Perception
 from edge.rig.settings import Rig
 from edge.rig.view import View
 from edge.vision.model import Model
+from firmware_bridge.flow import FlowMeter
 
 _COMPARED_TOTALS = ("travelled_m", "planned_m", "missed_m", "doubtful_m", "share_saved")
 
@@ -78,7 +79,7 @@ def replay_run(run: Run, rig: Rig, models: Sequence[Model] = ()) -> ReplayReport
 
     report.identical = not (report.frames_with_other_commands or report.frames_with_other_ids)
     report.replayed = {"fruit_counted": decider.fruit_counted()}
-    spray = decider.spray_totals(sprayed_m=0)
+    spray = decider.spray_totals(sprayed_m=0, flow=FlowMeter(rig.hello()).times)
     if spray:
         report.replayed |= {name: getattr(spray, name) for name in _COMPARED_TOTALS}
     report.logged = {name: logged_totals.get(name) for name in report.replayed}

@@ -110,7 +110,7 @@ class Robot:
                 fruit_sightings=self.decider.fruit_sightings,
                 fruit_counted=self.decider.fruit_counted(),
                 cameras=tuple(cameras),
-                spray=self.decider.spray_totals(session.sprayed_m) if session else None,
+                spray=self.decider.spray_totals(session.sprayed_m, session.flow.times) if session else None,
             )
 
     def summary(self) -> RunSummary:
@@ -152,6 +152,7 @@ class Robot:
 
     def _report_health(self, now_ns: int) -> None:
         self._next_health_ns = now_ns + _HEALTH_PERIOD_NS
-        health = Health(now_ns, self.totals(), self._link.status if self._link else None)
+        status = self._link.status if self._link else None
+        health = Health(now_ns, self.totals(), status, self.decider.take_cells(), self.decider.headlands)
         for output in self._outputs:
             output.on_health(health)

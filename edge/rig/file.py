@@ -17,6 +17,7 @@ _MAX_BYTES = 1 << 20
 _UNIT_SLIPS = {
     "_m_s": (("km/h", 3.6),),
     "_per_m": (),
+    "_l_min": (("millilitres a minute", 1000),),
     "_m": (("centimetres", 100), ("millimetres", 1000)),
     "_s": (("milliseconds", 1000),),
     "_cover": (("a percentage", 100),),

@@ -1,8 +1,9 @@
 """What a rig file may say. docs/rig.md explains each key."""
 
+import socket
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from edge import DEFAULT_MODEL
 from edge.rig.speed_sources import SPEED_SOURCES
@@ -19,12 +20,21 @@ _LeastTime = Annotated[float, Field(ge=0.005, le=0.25)]
 _Baud = Annotated[int, Field(ge=4800, le=4_000_000)]
 
 
+def _printable(name: str) -> str:
+    if not name.isprintable() or name != name.strip():
+        raise ValueError("use only letters, digits and signs, with no space at either end")
+    return name
+
+
+_Name = Annotated[str, Field(max_length=32), AfterValidator(_printable)]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
 
 
 class Camera(Section):
-    name: Annotated[str, Field(max_length=32)] = ""
+    name: _Name = ""
     source: str = "/dev/video0"
     width_px: Annotated[int, Field(ge=64, le=4096)] = 640
     height_px: Annotated[int, Field(ge=64, le=4096)] = 480
@@ -46,13 +56,6 @@ class Camera(Section):
     model: str | None = None
     distance_m: _Distance | None = None
 
-    @field_validator("name")
-    @classmethod
-    def _is_printable(cls, name: str) -> str:
-        if not name.isprintable() or name != name.strip():
-            raise ValueError("use only letters, digits and signs, with no space at either end")
-        return name
-
     @property
     def label(self) -> str:
         """What a message calls it."""
@@ -62,6 +65,7 @@ class Camera(Section):
 class Row(Section):
     distance_m: _Distance = 1.5
     depth_m: Annotated[float, Field(ge=0.1, le=10)] = 1.0
+    spacing_m: Annotated[float, Field(ge=0.5, le=20)] | None = None
 
 
 class SerialLink(Section):
@@ -122,6 +126,7 @@ class Nozzle(Section):
     open_lag_s: _Lag = 0.04
     close_lag_s: _Lag = 0.04
     fan_m: Annotated[float, Field(ge=0.02, le=3)] = 0.4
+    flow_l_min: Annotated[float, Field(gt=0, le=50)] | None = None
     camera: str | None = None
 
     @model_validator(mode="after")
@@ -140,6 +145,7 @@ class Logs(Section):
 
 class Rig(Section):
     format_version: Literal[1] = 1
+    name: _Name = ""
     mode: Literal["targets", "canopy", "fruit", "all"] = "targets"
     model: str = DEFAULT_MODEL
     threads: Annotated[int, Field(ge=1, le=64)] = 1
@@ -156,6 +162,10 @@ class Rig(Section):
     @property
     def sprays(self) -> bool:
         return self.mode != "targets"
+
+    @property
+    def robot_name(self) -> str:
+        return self.name or socket.gethostname()
 
     def model_of(self, camera_number: int) -> str:
         return self.cameras[camera_number].model or self.model

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 from edge.faults import Fault, FaultKind
+from edge.logs.job import read_job
 from edge.logs.recorder import Recorder
 from edge.loop.link_output import LinkOutput
 from edge.odometry.feed import SpeedFeed
@@ -25,6 +27,7 @@ OUTPUTS = (
 
 @dataclass(frozen=True)
 class RunParts:
+    rig_file: Path
     setup: Setup
     start: RunStart
     link: Link | None
@@ -46,8 +49,8 @@ def open_log(parts: RunParts) -> Recorder:
         fixes = [feed.fix() for feed in parts.feeds]
         return next(filter(None, fixes), None)
 
-    rig = parts.setup.rig
-    return Recorder(Path(rig.logs.folder), rig, parts.setup.models, parts.start, fix=fix)
+    rig, job = parts.setup.rig, partial(read_job, parts.rig_file)
+    return Recorder(Path(rig.logs.folder), rig, parts.setup.models, parts.start, fix=fix, job=job)
 
 
 @contextmanager

@@ -77,6 +77,7 @@ def state_answer(robot: Robot, status: Status | None, *, dry_run: bool, lent: bo
         camera["nozzles"] = [nozzle + 1 for nozzle in rig.nozzles_of(number)]
         camera["faults"] = [fault.line for fault in faults if fault.camera == number]
     return {
+        "name": rig.robot_name,
         "mode": rig.mode,
         "model": rig.model,
         "armed": is_armed(status),

@@ -87,7 +87,7 @@ class Service:
         gc.freeze()  # a full collection of Numba's objects would take longer than the link may be silent
         with ExitStack() as closed_last:
             with open_link(rig, self._armed, self._stop, feeds) as link:
-                outputs = open_outputs(RunParts(setup, start, link, feeds), closed_last)
+                outputs = open_outputs(RunParts(self._rig_file, setup, start, link, feeds), closed_last)
                 robot = Robot(rig, setup.models, link, [*outputs, self._console, self._page, self._watchdog], start)
                 self._robot, self._link = robot, link
                 tell_systemd("READY=1")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edge.arrays import Image
+from edge.odometry.nmea import Fix
 from edge.simulator.ground import GROUNDS, Ground
 from firmware_bridge.simulated.controller import Controller
 
@@ -35,6 +36,8 @@ class Conditions:
 
     wheel_m_s: Callable[[float, float], float] = lambda time_s, speed_m_s: speed_m_s
     """From the true speed to the one that the encoder counts."""
+    fix: Callable[[float], Fix | None] = lambda driven_m: None
+    """The GPS position after so many metres."""
     paused: Callable[[float], bool] = lambda time_s: False
     arm_switch: Callable[[float], bool] = lambda time_s: time_s > 0.3
     armed: bool = True

@@ -29,7 +29,8 @@ from firmware_bridge.session import Session
 _POLL_MS = 4
 _DEMO_CAMERA = {"width_px": 400, "height_px": 300, "delay_s": 0.08, "side": "left"}
 _DEMO_NOZZLES = [
-    {"bottom_m": bottom, "top_m": round(bottom + 0.3, 1), "offset_m": 1.2} for bottom in (0.5, 0.8, 1.1, 1.4)
+    {"bottom_m": bottom, "top_m": round(bottom + 0.3, 1), "offset_m": 1.2, "flow_l_min": 0.8}
+    for bottom in (0.5, 0.8, 1.1, 1.4)
 ]
 
 
@@ -41,7 +42,9 @@ def demo_rig(mode: str, sides: int = 1, tilt_deg: float = 0, **changes: Any) -> 
     height_m = 1.0 - 1.5 * math.tan(math.radians(tilt_deg))
     camera = _DEMO_CAMERA | {"tilt_deg": tilt_deg, "height_m": round(height_m, 2)}
     fields = {
+        "name": "simulated",
         "mode": mode,
+        "row": {"spacing_m": 3.5},
         "camera": camera,
         "link": {"port": "simulated"},
         "speed": {"source": "encoder", "ticks_per_m": 500},
@@ -101,7 +104,8 @@ def drive(
         diary = _FaultDiary(machine)
         outputs = [LinkOutput(rig, link), diary, *outputs]
         if logs:
-            outputs.append(stack.enter_context(Recorder(logs, rig, models, start, clock=link.clock, simulated=True)))
+            recorder = Recorder(logs, rig, models, start, clock=link.clock, fix=machine.fix, simulated=True)
+            outputs.append(stack.enter_context(recorder))
         robot = Robot(rig, models, link, outputs, start)
         cameras = [
             SimulatedCamera(rig, number, scenes[camera.side], conditions, machine)

@@ -7,11 +7,12 @@ import tty
 from collections import Counter
 from dataclasses import dataclass, field
 
+from edge.odometry.nmea import Fix
 from edge.rig.settings import Rig
 from edge.rig.view import View
 from edge.simulator.conditions import Conditions
 from edge.simulator.ground import Ride
-from edge.spray.spans import Span
+from edge.spray.spans import Span, length_m, merged
 from firmware_bridge.simulated.controller import Controller, Inputs
 from firmware_bridge.simulated.line import Line
 
@@ -93,6 +94,9 @@ class Machine:
             os.write(self._far_end, answer)
         return bool(answer)
 
+    def fix(self) -> Fix | None:
+        return self._conditions.fix(self.positions_m[-1])
+
     def landings_m(self, nozzle: int) -> list[list[list[float]]]:
         """For each window and each of its pulses: where the middle of the fan was, at each millisecond of flow."""
         setting = self._rig.nozzle[nozzle]
@@ -105,6 +109,18 @@ class Machine:
 
         windows = [[landed_m(*pulse) for pulse in window] for window in self.flows[nozzle].windows]
         return [list(filter(None, window)) for window in windows if any(window)]  # the drive may end within a lag
+
+    def flow_s(self, nozzle: int) -> float:
+        """For how long liquid truly flowed, from the valve's pin and its lags."""
+        setting = self._rig.nozzle[nozzle]
+        pulses_ms = [pulse for window in self.flows[nozzle].windows for pulse in window]
+        flows_s = [(on / 1000 + setting.open_lag_s, off / 1000 + setting.close_lag_s) for on, off in pulses_ms]
+        return length_m(merged(flow_s for flow_s in flows_s if flow_s[0] < flow_s[1]))
+
+    def litres(self) -> float:
+        """The true volume, of the nozzles that have a `flow_l_min`."""
+        flows_l_min = [setting.flow_l_min or 0 for setting in self._rig.nozzle]
+        return sum(flow_l_min * self.flow_s(nozzle) / 60 for nozzle, flow_l_min in enumerate(flows_l_min))
 
     def pulses(self, nozzle: int) -> list[list[Span]]:
         """Where each window's pulses began and ended on the row."""

@@ -4,9 +4,12 @@ from collections import deque
 from collections.abc import Sequence
 
 from edge.reports import MISSED, NozzleTotals, Reason, SprayTotals
+from edge.rig.settings import Nozzle
 from edge.spray import spans
+from edge.spray.cells import CellTrail
 from edge.spray.lane import Verdicts
 from edge.spray.spans import Span
+from firmware_bridge.flow import FlowTimes
 
 _DOUBT_MEMORY_M = 6.0
 _ALARMING_DOUBT_M = 0.6
@@ -18,6 +21,7 @@ class Account:
     def __init__(self, dry_run: bool) -> None:
         self._dry_run = dry_run
         self.metres = dict.fromkeys(Reason, 0.0)
+        self.trail = CellTrail()
         self.planned_m = 0.0
         self._judged_m = 0.0
         self._doubts: deque[tuple[float, float]] = deque()  # at how many judged metres, and how long
@@ -25,7 +29,9 @@ class Account:
         """Doubtful ground has added up lately."""
 
     def book(self, reason: Reason, length_m: float) -> None:
-        self.metres[reason] += length_m
+        if length_m:
+            self.metres[reason] += length_m
+            self.trail.add(reason, length_m)
 
     def book_by_plan(self, piece: Span, verdicts: Verdicts, unseen: Reason) -> None:
         """A piece of row that was passed while the plan with these verdicts was in force."""
@@ -34,11 +40,11 @@ class Account:
         hurried_m, rest = _take(rest, verdicts.hurried)
         bare_m, rest = _take(rest, verdicts.seen)
         self.planned_m += wet_m
-        self.metres[Reason.DISARMED if self._dry_run else Reason.SPRAYED] += wet_m
-        self.metres[Reason.DOUBTFUL] += doubtful_m
-        self.metres[Reason.TOO_FAST] += hurried_m
-        self.metres[Reason.NO_TARGET] += bare_m
-        self.metres[unseen] += spans.length_m(rest)
+        self.book(Reason.DISARMED if self._dry_run else Reason.SPRAYED, wet_m)
+        self.book(Reason.DOUBTFUL, doubtful_m)
+        self.book(Reason.TOO_FAST, hurried_m)
+        self.book(Reason.NO_TARGET, bare_m)
+        self.book(unseen, spans.length_m(rest))
         self._watch_doubt(piece[1] - piece[0], doubtful_m)
 
     def _watch_doubt(self, length_m: float, doubtful_m: float) -> None:
@@ -60,20 +66,29 @@ def _take(pieces: list[Span], kind: list[Span]) -> tuple[float, list[Span]]:
     return spans.length_m(taken), [] if taken == pieces else spans.without(pieces, taken)
 
 
-def spray_totals(accounts: Sequence[Account], sprayed_m: float) -> SprayTotals:
+def _nozzle_totals(number: int, nozzle: Nozzle, account: Account, open_s: float) -> NozzleTotals:
+    return NozzleTotals(
+        nozzle=number + 1,
+        metres={reason.value: round(length_m, 3) for reason, length_m in account.metres.items()},
+        planned_m=round(account.planned_m, 3),
+        open_s=round(open_s, 3),
+        litres=round(nozzle.flow_l_min * open_s / 60, 5) if nozzle.flow_l_min else None,
+    )
+
+
+def spray_totals(
+    accounts: Sequence[Account], settings: Sequence[Nozzle], sprayed_m: float, flow: FlowTimes
+) -> SprayTotals:
     def mean_m(*reasons: Reason) -> float:
         return sum(account.metres[reason] for account in accounts for reason in reasons) / len(accounts)
 
     planned_m = sum(account.planned_m for account in accounts) / len(accounts)
     due_m = planned_m + mean_m(Reason.NO_TARGET, Reason.DOUBTFUL, *MISSED)
     nozzles = [
-        NozzleTotals(
-            nozzle=number,
-            metres={reason.value: round(length_m, 3) for reason, length_m in account.metres.items()},
-            planned_m=round(account.planned_m, 3),
-        )
-        for number, account in enumerate(accounts, 1)
+        _nozzle_totals(number, settings[number], account, flow.seconds[number])
+        for number, account in enumerate(accounts)
     ]
+    litres = [nozzle.litres for nozzle in nozzles if nozzle.litres is not None]
     return SprayTotals(
         travelled_m=round(mean_m(*Reason), 3),
         planned_m=round(planned_m, 3),
@@ -81,5 +96,7 @@ def spray_totals(accounts: Sequence[Account], sprayed_m: float) -> SprayTotals:
         missed_m=round(mean_m(*MISSED), 3),
         doubtful_m=round(mean_m(Reason.DOUBTFUL), 3),
         share_saved=round(mean_m(Reason.NO_TARGET) / due_m, 3) if due_m > 1e-3 else 0.0,
+        litres=round(sum(litres), 5) if len(litres) == len(nozzles) else None,
+        flow_measured=flow.is_measured,
         nozzles=tuple(nozzles),
     )

@@ -3,7 +3,19 @@
 from dataclasses import dataclass
 
 from firmware_bridge import messages
-from firmware_bridge.messages import Heartbeat, Hello, Notice, Plan, Refusal, Result, Shut, SpeedSource, Status, Welcome
+from firmware_bridge.messages import (
+    Flow,
+    Heartbeat,
+    Hello,
+    Notice,
+    Plan,
+    Refusal,
+    Result,
+    Shut,
+    SpeedSource,
+    Status,
+    Welcome,
+)
 from firmware_bridge.packets import Packet, PacketDecoder, wrapped
 from firmware_bridge.simulated.odometer import Odometer
 from firmware_bridge.simulated.valves import Valves
@@ -37,7 +49,9 @@ class Controller:
     def __init__(self, valve_count: int = messages.MAX_NOZZLES, now_ms: int = 0, after_watchdog: bool = False) -> None:
         self._valve_count = valve_count
         self._after_watchdog = after_watchdog
-        self._now_ms = self._status_ms = now_ms
+        self._now_ms = self._status_ms = self._flow_sent_ms = now_ms
+        self._flow_ms = [0] * messages.MAX_NOZZLES
+        self._counted_pins = 0
         self._decoder = PacketDecoder()
         self._sent = self._lost = self._refused = 0
         self._welcome: tuple[int, Refusal] | None = None
@@ -95,7 +109,23 @@ class Controller:
         )
         plan = None if self.shut else self._plan
         self._valves.step(plan, self._odometer.position_mm, self._odometer.speed_mm_s, elapsed_ms)
+        self._count_flow(elapsed_ms)
         return self._reply()
+
+    def _count_flow(self, elapsed_ms: int) -> None:
+        """Liquid flows for as long as the valve was open, and by the difference of its lags longer."""
+        were_open, self._counted_pins = self._counted_pins, self.pins
+        for nozzle, (open_lag_ms, close_lag_ms) in enumerate(self._settings.lags_ms if were_open else ()):
+            if were_open >> nozzle & 1:
+                has_shut = not self.pins >> nozzle & 1
+                self._flow_ms[nozzle] += elapsed_ms + (close_lag_ms - open_lag_ms if has_shut else 0)
+
+    def _is_flow_due(self) -> bool:
+        """Halfway between two statuses, so that neither waits for the other."""
+        since_status_ms = (self._now_ms - self._status_ms) & 0xFFFF_FFFF
+        since_flow_ms = (self._now_ms - self._flow_sent_ms) & 0xFFFF_FFFF
+        is_time = since_status_ms >= messages.STATUS_PERIOD_MS // 2 and since_flow_ms >= messages.FLOW_PERIOD_MS
+        return is_time and bool(self._settings.lags_ms)
 
     def _is_ahead(self, deadline_ms: int) -> bool:
         return 0 < wrapped(deadline_ms - self._now_ms, 32) <= messages.MAX_LIFETIME_MS
@@ -163,7 +193,7 @@ class Controller:
             self._odometer.start_new_ground()
 
     def _reply(self) -> bytes:
-        message: Welcome | Status
+        message: Welcome | Status | Flow
         if self._welcome:
             (session, refusal), self._welcome = self._welcome, None
             message = Welcome(messages.PROTOCOL_VERSION, self._valve_count, refusal)
@@ -182,6 +212,10 @@ class Controller:
                 self._refused & 0xFFFF,
             )
             self._valves.saturated = False
+        elif self._is_flow_due():
+            self._flow_sent_ms, session = self._now_ms, self._session
+            counters = self._flow_ms[: len(self._settings.lags_ms)]
+            message = Flow(tuple(flow_ms & 0xFFFF for flow_ms in counters))
         else:
             return b""
         self._sent += 1

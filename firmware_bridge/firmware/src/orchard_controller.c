@@ -6,6 +6,7 @@
 #define LINK_LOST_MS 250
 #define MAX_LIFETIME_MS 500
 #define STATUS_PERIOD_MS 20
+#define FLOW_PERIOD_MS 100
 #define ARM_CYCLE_MS 100 /* a shorter break is a loose contact, not a hand on the switch */
 #define HEADLAND_MS 200  /* nor is a shorter pause a headland */
 #define ROBOT_SPEED_LIFETIME_MS 250
@@ -21,7 +22,7 @@ void orchard_start(orchard_controller *controller, uint8_t valve_count, uint32_t
     controller->shut = ORCHARD_SHUT_NO_LINK;
     controller->valve_count = valve_count;
     controller->after_watchdog = after_watchdog;
-    controller->now_ms = controller->status_ms = now_ms;
+    controller->now_ms = controller->status_ms = controller->flow_sent_ms = now_ms;
     end_session(controller);
 }
 
@@ -144,9 +145,29 @@ static void put_status(orchard_controller *controller, uint32_t position_mm, uin
     session->valves.saturated = false;
 }
 
+/* Liquid flows for as long as the valve was open, and by the difference of its lags longer. */
+static void count_flow(orchard_controller *controller, uint8_t elapsed_ms) {
+    const orchard_settings *const settings = &controller->session.settings;
+    uint16_t were_open = controller->counted_pins, are_open = orchard_pins(controller);
+    controller->counted_pins = are_open;
+    for (uint8_t nozzle = 0; nozzle < settings->nozzle_count; nozzle++, were_open >>= 1, are_open >>= 1) {
+        if (were_open & 1) {
+            const uint16_t lag_ms = are_open & 1 ? 0 : (uint16_t)(settings->close_lag_ms[nozzle] - settings->open_lag_ms[nozzle]);
+            controller->flow_ms[nozzle] = (uint16_t)(controller->flow_ms[nozzle] + elapsed_ms + lag_ms);
+        }
+    }
+}
+
+/* Halfway between two statuses, so that neither waits for the other. */
+static bool is_flow_due(const orchard_controller *controller) {
+    return controller->session.settings.nozzle_count > 0 &&
+           controller->now_ms - controller->status_ms >= STATUS_PERIOD_MS / 2 &&
+           controller->now_ms - controller->flow_sent_ms >= FLOW_PERIOD_MS;
+}
+
 static uint8_t put_reply(orchard_controller *controller, uint32_t position_mm, uint8_t *reply) {
-    uint8_t payload[ORCHARD_STATUS_BYTES];
-    orchard_packet packet = {ORCHARD_STATUS, controller->session.id, 0, sizeof payload, payload};
+    uint8_t payload[ORCHARD_MAX_FLOW_BYTES];
+    orchard_packet packet = {ORCHARD_STATUS, controller->session.id, 0, ORCHARD_STATUS_BYTES, payload};
     if (controller->owes_welcome) {
         controller->owes_welcome = false;
         packet.kind = ORCHARD_WELCOME;
@@ -158,6 +179,13 @@ static uint8_t put_reply(orchard_controller *controller, uint32_t position_mm, u
     } else if (controller->now_ms - controller->status_ms >= STATUS_PERIOD_MS) {
         controller->status_ms = controller->now_ms;
         put_status(controller, position_mm, payload);
+    } else if (is_flow_due(controller)) {
+        controller->flow_sent_ms = controller->now_ms;
+        packet.kind = ORCHARD_FLOW;
+        packet.payload_bytes = (uint16_t)(2 * controller->session.settings.nozzle_count);
+        for (uint8_t nozzle = 0; nozzle < controller->session.settings.nozzle_count; nozzle++) {
+            orchard_put_u16(&payload[2 * nozzle], controller->flow_ms[nozzle]);
+        }
     } else {
         return 0;
     }
@@ -184,5 +212,6 @@ uint8_t orchard_step(orchard_controller *controller, uint32_t now_ms, const orch
     const uint32_t position_mm = orchard_odometer_position_mm(&session->odometer);
     orchard_valves_step(&session->valves, &session->settings, controller->shut ? NULL : &session->plan, position_mm,
                         (uint16_t)session->odometer.speed_mm_s, elapsed_ms);
+    count_flow(controller, elapsed_ms);
     return put_reply(controller, position_mm, reply);
 }

@@ -13,7 +13,8 @@ extern "C" {
 #endif
 
 #define ORCHARD_STATUS_BYTES 25
-#define ORCHARD_MAX_REPLY_BYTES (ORCHARD_STATUS_BYTES + ORCHARD_WIRE_OVERHEAD_BYTES)
+#define ORCHARD_MAX_FLOW_BYTES (2 * ORCHARD_MAX_NOZZLES) /* the longest payload that is sent */
+#define ORCHARD_MAX_REPLY_BYTES (ORCHARD_MAX_FLOW_BYTES + ORCHARD_WIRE_OVERHEAD_BYTES)
 
 typedef struct {
     bool arm;
@@ -56,6 +57,9 @@ typedef struct {
     uint16_t refused;
     uint32_t now_ms;
     uint32_t status_ms;
+    uint32_t flow_sent_ms;
+    uint16_t counted_pins;
+    uint16_t flow_ms[ORCHARD_MAX_NOZZLES]; /* since boot */
     orchard_session session;
     orchard_decoder decoder;
 } orchard_controller;

@@ -41,6 +41,10 @@ def test_the_summary_has_the_metres_that_were_truly_sprayed(calm):
     assert (spray.planned_m, spray.sprayed_m, mean_metres(calm, "sprayed")) == pytest.approx([truly_m] * 3, rel=0.03)
 
 
+def test_the_litres_are_the_true_volume(calm):
+    assert calm.summary.totals.spray.litres == pytest.approx(calm.machine.litres(), rel=0.01)
+
+
 def test_each_nozzles_metres_add_up_to_the_drive(calm):
     assert_every_metre_is_booked(calm)
 

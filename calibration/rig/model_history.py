@@ -1,16 +1,10 @@
-"""The models that the page makes. They stay in models/ beside the rig file."""
+"""Which model is in use, and which was before. Those of the page and the fleet stay in models/ beside the rig file."""
 
 import json
-import subprocess
-import sys
-import threading
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from calibration.page.camera_photos import camera_of_photos
-from calibration.page.painted_folder import PaintedFolder
 from calibration.rig.machine import model_changes
 from calibration.rig.measurement import Measurement
 from calibration.rig.saving import save
@@ -19,7 +13,6 @@ from edge.atomic import write_atomically
 from edge.errors import OrchardError
 from edge.rig.file import read_document, read_rig
 
-_LONGEST_FIT_S = 1800
 _HISTORY_VERSION = 1
 
 
@@ -36,38 +29,25 @@ def _shared(models: list[str]) -> str | None:
 
 
 class ModelHistory:
-    def __init__(self, rig_file: Path, painted: PaintedFolder) -> None:
-        self._rig_file, self._painted = rig_file, painted
-        self._folder = rig_file.parent / "models"
-        self._history_file = self._folder / "history.json"
-        self._fitting = threading.Lock()
-        self._problem: str | None = None
+    def __init__(self, rig_file: Path) -> None:
+        self._rig_file = rig_file
+        self.folder = rig_file.parent / "models"
+        self._history_file = self.folder / "history.json"
 
     def state(self, camera: int | None) -> dict[str, Any]:
         """For one camera, or for all. A model is None where the cameras differ."""
-        fitting = self._fitting.locked()  # first, so that a finished fit never lacks its result
         history = self._history()
         now = self._choice_now()
         previous = self._previous_choice()
         in_use = self._models_in(now, camera)
         earlier = self._models_in(previous, camera) if previous else in_use
         return {
-            "fitting": fitting,
-            "problem": self._problem,
             "newest": history["newest"],
             "in_use": _shared(in_use),
             "in_use_by_camera": in_use,
             "previous": _shared(earlier) if previous else None,
             "can_go_back": earlier != in_use,
         }
-
-    def start_fit(self, camera: int | None) -> None:
-        """The new model is judged against that camera's, or else the first one's."""
-        if not self._painted.painted_stems:
-            raise OrchardError("there is nothing to learn from yet; paint some strokes under Teach")
-        if self._fitting.acquire(blocking=False):
-            self._problem = None
-            threading.Thread(target=self._fit, args=(camera or 0,), name="fit", daemon=True).start()
 
     def use(self, model: str, camera: int | None) -> None:
         """For that camera, or for all, even those that had their own."""
@@ -88,8 +68,14 @@ class ModelHistory:
         self._change(self._choice_now(), {"model": previous.model, "camera": blocks}, None)
 
     def _change(self, before: _Choice, changes: dict[str, Any], camera: int | None) -> None:
-        save(self._rig_file, Measurement("", changes, camera))
-        self._remember(previous=before.model, previous_by_camera=before.by_camera)
+        """The history comes first: after a power cut in between, going back then never skips a model."""
+        earlier = self._history()
+        self.remember(previous=before.model, previous_by_camera=before.by_camera)
+        try:
+            save(self._rig_file, Measurement("", changes, camera))
+        except (OrchardError, OSError):
+            self.remember(previous=earlier["previous"], previous_by_camera=earlier.get("previous_by_camera", {}))
+            raise
 
     def _choice_now(self) -> _Choice:
         fields = read_document(self._rig_file).unwrap()
@@ -108,45 +94,11 @@ class ModelHistory:
         models = [choice.by_camera.get(one.name, choice.model) for one in cameras]
         return models if camera is None else [models[camera]]
 
-    def _fit(self, camera: int) -> None:
-        """In a process of its own, which gives its memory back."""
-        try:
-            out = self._next_model_file()
-            [in_use] = self._models_in(self._choice_now(), camera)
-            command = self._fit_command(out, camera)
-            done = subprocess.run(command, capture_output=True, text=True, timeout=_LONGEST_FIT_S)
-            if done.returncode:
-                last_line = done.stderr.strip().rpartition("\n")[2]
-                message = last_line.removeprefix("Error: ")
-                self._problem = message or "the fit was killed, perhaps for lack of memory; remove some photos"
-            else:
-                summary = json.loads(done.stdout)
-                summary["model"] = f"{self._folder.name}/{out.name}"
-                summary["in_use"] = in_use
-                self._remember(newest=summary)
-        except (OSError, OrchardError, subprocess.TimeoutExpired) as error:
-            self._problem = f"the fit failed: {error}"
-        finally:
-            self._fitting.release()
-
-    def _next_model_file(self) -> Path:
-        paths = (self._folder / f"field-{number}.onnx" for number in count(1))
-        return next(path for path in paths if not path.exists())
-
-    def _fit_command(self, out: Path, camera: int) -> list[str]:
-        rig = read_rig(self._rig_file)
-        folder = self._painted.folder.resolve()
-        options = [f"--out={out}", f"--against={rig.model_of(camera)}", "--json"]
-        taken_by = camera_of_photos(rig, self._painted.painted_stems)
-        if taken_by is not None:  # so that the model keeps this camera's settings
-            options += [f"--rig={self._rig_file}", f"--camera={rig.cameras[taken_by].name}"]
-        return [sys.executable, "-m", "edge.cli", "calibrate", "fit", str(folder), *options]
-
     def _history(self) -> dict[str, Any]:
         with suppress(FileNotFoundError, ValueError):
             return dict(json.loads(self._history_file.read_bytes()))
         return {"format_version": _HISTORY_VERSION, "newest": None, "previous": None}
 
-    def _remember(self, **changes: Any) -> None:
+    def remember(self, **changes: Any) -> None:
         text = json.dumps(self._history() | changes, indent=2)
         write_atomically(self._history_file, text.encode(), durable=True)
