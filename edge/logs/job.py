@@ -39,6 +39,8 @@ def read_job(rig_file: Path) -> Job:
         return Job.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
     except FileNotFoundError:
         return Job()
+    except OSError as error:
+        raise OrchardError(f"{path}: {error.strerror}; enter the job again on the field page") from error
     except ValidationError as error:
         raise OrchardError(f"{path}: {first_problem(error)}; enter the job again on the field page") from error
 

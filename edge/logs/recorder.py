@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from edge.board import temperature_c
+from edge.errors import OrchardError
 from edge.faults import Fault, FaultKind
 from edge.logs import records
 from edge.logs.frames import decision_fields, frame_fields
@@ -41,13 +42,17 @@ class Recorder(Output):
         about = {
             "format_version": str(records.LOG_FORMAT_VERSION),
             "software": version("orchard-edge"),
+            "robot": rig.robot_name,
             "rig": records.rig_without_secrets(rig),
             "start": json.dumps(asdict(start)),
             "model": ", ".join(dict.fromkeys(map(rig.model_of, range(len(models))))),
             "model_sha256": ", ".join(dict.fromkeys(model.sha256 for model in models)),
+            "classes": json.dumps([list(map(asdict, model.class_table)) for model in models]),
+            "reasons": json.dumps({letter: reason.value for reason, letter in records.CELL_LETTERS.items()}),
             "simulated": str(simulated).lower(),
         }
         self._writer = LogWriter(folder, rig.logs.free_floor_mb, about)
+        self._job_problem: str | None = None
         self._decisions = 0  # numbers the records that a replay needs, so that it notices a gap
         self._next_picture_ns = [0 for _ in models]
 
@@ -90,6 +95,9 @@ class Recorder(Output):
             heat_c = temperature_c()
             if heat_c:
                 fields["temperature_c"] = heat_c
+            job = self._current_job()
+            if not job.is_blank:
+                fields["job"] = job.model_dump()
             series.add(records.HEALTH, fields, time_ns)
             if fix:
                 series.add(records.GPS, records.gps_fields(fix.latitude_deg, fix.longitude_deg, time_ns), time_ns)
@@ -101,12 +109,20 @@ class Recorder(Output):
         self._writer.queue("results", lambda series: series.add(records.FAULT, fields, time_ns))
 
     def faults(self) -> list[Fault]:
-        problem = self._writer.problem
+        problem = self._writer.problem or self._job_problem
         return [Fault.from_line(FaultKind.LOG, problem)] if problem else []
 
     def counts(self) -> dict[str, Any]:
         run = self._writer.run
         return {"logs": str(run) if run else None, "records_lost": self._writer.records_lost}
+
+    def _current_job(self) -> Job:
+        """It reads a file, and so belongs on the writer's thread."""
+        try:
+            job, self._job_problem = self._job(), None
+        except OrchardError as error:
+            job, self._job_problem = Job(), str(error)
+        return job
 
     def _next_sequence(self) -> int:
         self._decisions += 1

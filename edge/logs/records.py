@@ -2,6 +2,7 @@
 
 import base64
 import re
+import string
 from dataclasses import asdict
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from edge.arrays import Array
 from edge.faults import Fault
 from edge.outputs import Health
-from edge.reports import Reason
+from edge.reports import Cells, Reason
 from edge.rig.settings import Rig
 from edge.tracking.position import Position
 from firmware_bridge.messages import MAX_CAMERAS
@@ -24,6 +25,8 @@ FRAME, OUTAGE, FRUIT, HEALTH, FAULT, GPS = "/frame", "/outage", "/fruit", "/heal
 PICTURES = ("/picture", *(f"/picture/{camera}" for camera in range(1, MAX_CAMERAS)))
 MASKS = ("/mask", *(f"/mask/{camera}" for camera in range(1, MAX_CAMERAS)))
 REASON_COLUMNS = {reason.value: f"{reason.name.lower()}_m" for reason in Reason}
+CELL_LETTERS = dict(zip(Reason, string.ascii_lowercase, strict=False))
+"""A log's metadata has its own copy, so the reasons may change."""
 Fields = dict[str, Any]
 
 
@@ -49,9 +52,13 @@ PLAN_COLUMNS = ("nozzle", "start_mm", "end_mm", "dose_256ths")
 _BYTES = {"type": "string", "contentEncoding": "base64"}
 _TIME = _schema(sec="integer", nsec="integer")
 _IMAGE = "foxglove.CompressedImage", _schema(timestamp=_TIME, frame_id="string", data=_BYTES, format="string")
-_TOTALS = _numbers(
-    "fruit_counted", "frames_dropped", "travelled_m", "planned_m", "sprayed_m", "missed_m", "doubtful_m", "share_saved"
-)
+_TOTALS = {
+    **_numbers("fruit_counted", "frames_dropped", "travelled_m", "planned_m", "sprayed_m", "missed_m", "doubtful_m"),
+    **_numbers("share_saved", "litres"),
+    "flow_measured": "boolean",
+}
+_NOZZLE = _numbers("nozzle", "planned_m", *REASON_COLUMNS.values(), "open_s", "litres", "first_cell")
+_JOB = _schema(block="string", product="string", rate="string", operator="string", entered="number")
 _CONTROLLER = _numbers("odometer_mm", "speed_mm_s", "spraying", "shut", "notices", "damaged", "lost", "refused")
 _MOUNTING = _numbers("yaw_deg", "roll_deg", "distance_m", "bumps_deg")
 _DECISION = {"camera": "number", "now": _LIST, "plan": _table(**_numbers(*PLAN_COLUMNS))}
@@ -77,9 +84,10 @@ SCHEMAS = {
         _schema(
             **_TOTALS,
             **_CONTROLLER,
-            **_numbers("temperature_c", "records_lost"),
+            **_numbers("temperature_c", "records_lost", "headlands"),
+            job=_JOB,
             cameras=_table(name="string", **_numbers("frames", "frames_dropped"), **_MOUNTING),
-            nozzles=_table(**_numbers("nozzle", "planned_m", *REASON_COLUMNS.values())),
+            nozzles=_table(**_NOZZLE, cells="string"),
         ),
     ),
     FAULT: ("orchard.Fault", _schema(kind="string", message="string", camera="number", shuts_valves="boolean")),
@@ -100,17 +108,23 @@ SCHEMAS = {
 def health_fields(health: Health) -> Fields:
     totals = health.totals.fields()
     known = totals | (vars(health.status) if health.status else {})
-    fields = {name: known[name] for name in (*_TOTALS, *_CONTROLLER) if name in known}
+    fields = {name: known[name] for name in (*_TOTALS, *_CONTROLLER) if known.get(name) is not None}
     fields["cameras"] = []
     for camera in totals["cameras"]:
         mounting = camera.pop("mounting")
         fields["cameras"].append(camera | (mounting or {}))
     if "nozzles" in totals:
-        fields["nozzles"] = []
-        for nozzle in totals["nozzles"]:
-            metres = {REASON_COLUMNS[reason]: length_m for reason, length_m in nozzle.pop("metres").items()}
-            fields["nozzles"].append(nozzle | metres)
+        fields["headlands"] = health.headlands
+        fields["nozzles"] = list(map(_nozzle_fields, totals["nozzles"], health.cells))
     return fields
+
+
+def _nozzle_fields(totals: Fields, cells: Cells) -> Fields:
+    """A reason without metres is left out, which halves the record."""
+    metres = {REASON_COLUMNS[reason]: length_m for reason, length_m in totals.pop("metres").items() if length_m}
+    known = {name: value for name, value in totals.items() if value is not None}
+    letters = "".join(CELL_LETTERS[reason] for reason in cells.reasons)
+    return known | metres | {"first_cell": cells.first, "cells": letters}
 
 
 def nozzles_from(health: Fields) -> list[Fields]:
@@ -120,6 +134,8 @@ def nozzles_from(health: Fields) -> list[Fields]:
             "nozzle": nozzle["nozzle"],
             "metres": {reason: nozzle.get(column, 0) for reason, column in REASON_COLUMNS.items()},
             "planned_m": nozzle["planned_m"],
+            "open_s": nozzle.get("open_s"),
+            "litres": nozzle.get("litres"),
         }
         for nozzle in health.get("nozzles", ())
     ]
