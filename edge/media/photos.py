@@ -22,6 +22,7 @@ PHOTO_ENDINGS = frozenset(
 )
 MAX_PIXELS, MAX_BYTES = 120_000_000, 500_000_000
 _SHADES_OF_A_PHOTO = 64
+_BRIGHTEST_OF_14_BITS = 2**14 >> 8
 _END_OF_JPEG = b"\xff\xd9"
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "HEIF")
 
@@ -83,12 +84,39 @@ def read_reduced(
     """The photo, perhaps at a smaller size but with that many pixels or more, and its full upright size."""
     with open_upright(file, least_pixels, name) as (picture, size):
         has_one_channel = picture.mode != "P" and Pillow.getmodebase(picture.mode) == "L"
+        may_have_16_bits = picture.format in ("PNG", "TIFF")
         if picture.mode.startswith("I"):  # Pillow would clip 16 bits of grey, not scale them
-            picture = Pillow.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+            picture = Pillow.fromarray(_in_8_bits(np.asarray(picture)))
         rgb = np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
+        if may_have_16_bits and rgb.max() < _BRIGHTEST_OF_14_BITS:
+            rgb = _with_low_bits(file, rgb, name or file)
     if not may_be_grey and (has_one_channel or _is_a_grey_photo(rgb)):
         raise OrchardError(f"{name or file} is a grey photo; the models need colour")
     return cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), size
+
+
+def _with_low_bits(file: Path | IO[bytes], rgb: Array, name: object) -> Array:
+    """Of 16 bits of colour Pillow keeps the upper 8, which a machine-vision camera leaves almost empty."""
+    if isinstance(file, Path):
+        content = file.read_bytes()
+    else:
+        file.seek(0)
+        content = file.read()
+    deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if deep is None or deep.dtype != np.uint16:
+        return rgb
+    deep = deep[..., ::-1]
+    if not np.array_equal(deep >> 8, rgb):  # the two libraries disagree on some rare layouts
+        raise OrchardError(f"{name} uses only some of its 16 bits, and is stored in a rare way; save it with 8 bits")
+    return _in_8_bits(deep)
+
+
+def _in_8_bits(deep: Array) -> Array:
+    """Files seldom say how many of their 16 bits the camera used, so the brightest value has to tell."""
+    brightest = int(deep.max())
+    bits = next((bits for bits in (8, 10, 12, 14) if brightest < 2**bits), 16)
+    was_stretched_from_8_bits = bits < 16 and not (deep % 257).any()  # and is merely dark
+    return (deep >> (8 if was_stretched_from_8_bits else bits - 8)).astype(np.uint8)
 
 
 def _is_a_grey_photo(rgb: Array) -> bool:

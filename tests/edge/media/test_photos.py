@@ -4,13 +4,14 @@ import struct
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from edge import OrchardError
 from edge.media.files import media_at, read_video
 from edge.media.photos import MAX_BYTES, read_photo, read_reduced
 from tests.support.needs import real_photos
-from tests.support.pictures import write_turned, write_video
+from tests.support.pictures import STORED_AS, write_turned, write_video
 
 
 @pytest.mark.parametrize("ending", ["jpg", "png", "tif", "webp"])
@@ -25,6 +26,27 @@ def test_every_orientation_comes_upright(tmp_path, rendered, orientation, ending
 def test_sixteen_bits_are_scaled(tmp_path, rendered, ending):
     cv2.imwrite(str(path := tmp_path / f"a.{ending}"), rendered[0][0].astype(np.uint16) * 257)
     assert (read_photo(path) == rendered[0][0]).all()
+
+
+@pytest.mark.parametrize("ending", ["png", "tif"])
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+def test_fewer_bits_in_a_sixteen_bit_file_give_the_same_photo(tmp_path, rendered, ending, bits):
+    cv2.imwrite(str(path := tmp_path / f"a.{ending}"), rendered[0][0].astype(np.uint16) << (bits - 8))
+    assert (read_photo(path) == rendered[0][0]).all()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_twelve_bits_come_upright(tmp_path, rendered, orientation):
+    stored = STORED_AS[orientation](rendered[0][0][..., ::-1].astype(np.uint16) << 4)
+    tifffile.imwrite(tmp_path / "a.tif", stored, byteorder=">", extratags=[(0x0112, "H", 1, orientation)])
+    assert (read_photo(tmp_path / "a.tif") == rendered[0][0]).all()
+
+
+@pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)], ids=["8 bits", "16 bits"])
+def test_a_dark_photo_stays_dark(tmp_path, rendered, scale):
+    dark = rendered[0][0] // 8
+    cv2.imwrite(str(tmp_path / "a.png"), dark.astype(scale.dtype) * scale)
+    assert (read_photo(tmp_path / "a.png") == dark).all()
 
 
 @pytest.mark.parametrize("ending", ["jpg", "png", "webp", "tif"])
