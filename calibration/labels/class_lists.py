@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from edge.vision.class_names import ClassNames
 from edge.vision.classes import OTHER
 
 _NUMBERED_LINE = re.compile(r"(\d{1,3})\s*[:=,;\s]\s*(\S.*)")
-_CVAT_COLOUR = re.compile(r"(?P<name>[^#].*?):\s*(?P<red>\d+),\s*(?P<green>\d+),\s*(?P<blue>\d+)(?::.*)?")
+_CVAT_COLOUR = re.compile(r"(?P<name>[^#].*?):(?:(?P<red>\d+),\s*(?P<green>\d+),\s*(?P<blue>\d+)(?::.*)?|:.*)")
 _CAMVID_COLOUR = re.compile(r"(?P<red>\d+)\s+(?P<green>\d+)\s+(?P<blue>\d+)\s+(?P<name>.+)")
 
 
@@ -29,6 +29,25 @@ class ClassList:
     """Who made the labels, if it says."""
     has_keypoints: bool = False
     is_for_masks: bool = False
+
+    def names_of(self, colour: str) -> Sequence[str]:
+        """Tools that list no colours use Pascal VOC's."""
+        if self.colours:
+            return self.colours.get(colour, ())
+        return [name for value, name in self.names.items() if _voc_colour(value) == colour]
+
+
+def _as_hex(channels: Iterable[int]) -> str:
+    return "#" + "".join(f"{channel:02x}" for channel in channels)
+
+
+def _voc_colour(value: int) -> str:
+    """The value's bits are dealt out to red, green and blue in turn, and fill each from the top."""
+    channels = [0, 0, 0]
+    for place in range(8):
+        bit = (value >> place) & 1
+        channels[place % 3] |= bit << (7 - place // 3)
+    return _as_hex(channels)
 
 
 def read_yaml(path: Path) -> dict[Any, Any]:
@@ -81,8 +100,9 @@ def _from_colour_map(path: Path) -> ClassList:
         return _from_lines(path)
     colours: dict[str, list[str]] = {}
     for entry in entries:
-        colour = "#" + "".join(f"{int(entry[channel]):02x}" for channel in ("red", "green", "blue"))
-        colours.setdefault(colour, []).append(entry["name"])
+        if entry["red"]:
+            colour = _as_hex(int(entry[channel]) for channel in ("red", "green", "blue"))
+            colours.setdefault(colour, []).append(entry["name"])
     return ClassList(path, {value: entry["name"] for value, entry in enumerate(entries)}, colours)
 
 

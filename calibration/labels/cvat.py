@@ -26,7 +26,7 @@ def cvat_annotations(
             raise OrchardError('it holds tracks through a video; export it as "CVAT for images"')
         if element.tag != "image" or "name" not in element.attrib:
             continue
-        subset = element.get("subset", "")
+        subset = element.get("subset", path.stem)
         key = find(element.attrib["name"], subset)
         if key:
             size = int(element.attrib["width"]), int(element.attrib["height"])

@@ -70,7 +70,7 @@ class MaskReader:
         given = self._names.given(colour)
         if given is not None:
             return given
-        listed = class_list.colours.get(colour, ()) if class_list else ()
+        listed = class_list.names_of(colour) if class_list else ()
         with naming(path):
             classes = {self._names.class_of(name) for name in listed}
         if len(classes) > 1:

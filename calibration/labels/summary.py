@@ -83,7 +83,7 @@ def _of_splits(folder: LabelledFolder) -> str:
     others = " and ".join(f"{count} in {split}" for split, count in folder.split_sizes.items() if split != folder.split)
     if folder.split == "all":
         return f" That is every split: {others}."
-    return f" That is the {folder.split} split; {others} are left out."
+    return f" That is the {folder.split} split. Left out: {others}."
 
 
 def _figures(share: ClassShare) -> str:

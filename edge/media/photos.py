@@ -105,10 +105,10 @@ def _with_low_bits(file: Path | IO[bytes], rgb: Array, name: object) -> Array:
     deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     if deep is None or deep.dtype != np.uint16:
         return rgb
-    deep = deep[..., ::-1]
-    if not np.array_equal(deep >> 8, rgb):  # the two libraries disagree on some rare layouts
+    deep_rgb: Array = deep[..., ::-1]
+    if not np.array_equal(deep_rgb >> 8, rgb):  # the two libraries disagree on some rare layouts
         raise OrchardError(f"{name} uses only some of its 16 bits, and is stored in a rare way; save it with 8 bits")
-    return _in_8_bits(deep)
+    return _in_8_bits(deep_rgb)
 
 
 def _in_8_bits(deep: Array) -> Array:

@@ -15,53 +15,25 @@ from pycocotools import mask as rle
 
 from calibration.labels.coco import coco_annotations
 from calibration.labels.folder import LabelledFolder
+from calibration.labels.patches import filled
 from edge import OrchardError
 from edge.vision.class_names import ClassNames
 from edge.vision.classes import BUILT_IN
-from tests.support.pictures import write_turned
+from tests.support.labels import (
+    BOXES,
+    HEIGHT,
+    NAMES,
+    TRUTH,
+    WIDTH,
+    coco,
+    corners,
+    labelme,
+    packed,
+    with_palette,
+    write_files,
+    yolo,
+)
 
-WIDTH, HEIGHT = 80, 60
-THINGS = [("Leaves", 2, (0, 40, 80, 60)), ("APPLE", 1, (8, 6, 24, 18)), ("green_apples", 1, (40, 30, 60, 45))]
-TRUTH = np.zeros((HEIGHT, WIDTH), np.uint8)
-for _, class_id, (x0, y0, x1, y1) in THINGS:
-    TRUTH[y0:y1, x0:x1] = class_id
-BOXES = [list(box) for _, class_id, box in THINGS if class_id == 1]
-
-
-def corners(x0, y0, x1, y1):
-    return [[x0, y0], [x1, y0], [x1, y1], [x0, y1]]
-
-
-def labelme(shapes=None, **changes):
-    shapes = shapes or [{"label": name, "points": corners(*box), "shape_type": "polygon"} for name, _, box in THINGS]
-    return json.dumps({"shapes": shapes, "imageWidth": WIDTH, "imageHeight": HEIGHT, "imageData": None} | changes)
-
-
-def coco(area=lambda box: [np.ravel(corners(*box)).tolist()], name="Été 1.JPG", width=WIDTH):
-    return json.dumps(
-        {
-            "images": [{"id": 7, "file_name": name, "width": width, "height": HEIGHT}],
-            "categories": [{"id": n, "name": thing[0]} for n, thing in enumerate([*THINGS, ("never used",)])],
-            "annotations": [
-                {"image_id": 7, "category_id": n, "segmentation": area(b), "bbox": [*b[:2], b[2] - b[0], b[3] - b[1]]}
-                for n, (_, _, b) in enumerate(THINGS)
-            ],
-        }
-    )
-
-
-def packed(box):
-    pixels = np.zeros((HEIGHT, WIDTH), np.uint8, order="F")
-    pixels[box[1] : box[3], box[0] : box[2]] = 1
-    return {"size": [HEIGHT, WIDTH], "counts": rle.encode(pixels)["counts"].decode()}
-
-
-def yolo(size=(WIDTH, HEIGHT)):
-    rows = [[n, *np.ravel(np.divide(corners(*box), size))] for n, (_, _, box) in enumerate(THINGS)]
-    return "".join(" ".join(map(str, row)) + "\n" for row in rows)
-
-
-NAMES = [name for name, _, _ in THINGS]
 LAYOUTS = {
     "labelme beside": {"Été 1.JPG": None, "été 1.json": labelme()},
     "labelme in images": {"images/Été 1.JPG": None, "images/Été 1.JSON": labelme(), "images/._x.json": "\0"},
@@ -79,18 +51,9 @@ LAYOUTS = {
 
 
 @pytest.fixture
-def read(tmp_path, rendered):
+def read(tmp_path):
     def write_and_read(files, *classes, save=str):
-        for name, content in files.items():
-            path = tmp_path / "set" / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if content is None:
-                write_turned(path, cv2.resize(rendered[0][0], (WIDTH, HEIGHT)), 6)
-            elif isinstance(content, str):
-                path.write_bytes(save(content).encode())
-            else:
-                content.save(path)
-        return next(iter(LabelledFolder(tmp_path / "set", classes=classes)))
+        return next(iter(LabelledFolder(write_files(tmp_path / "set", files, save), classes=classes)))
 
     return write_and_read
 
@@ -131,12 +94,6 @@ def test_a_labelme_group_has_one_box(other_shapes):
 def test_boxes_alone_are_no_mask(read):
     photo = read({"a.jpg": None, "c.json": coco(lambda box: [], "a.jpg")})
     assert photo.mask is None and photo.boxes[photo.box_classes == 1].tolist() == BOXES
-
-
-def with_palette(indices, colours):
-    picture = Image.fromarray(indices.astype(np.uint8))
-    picture.putpalette(np.ravel(colours).tolist())
-    return picture
 
 
 @pytest.mark.parametrize(
@@ -194,3 +151,13 @@ def test_packed_runs_unpack_as_pycocotools_packs_them(pixels):
     }
     found = coco_annotations(Path("c"), memoryview(json.dumps(fields).encode()), ClassNames(), lambda name, _: name)
     assert (found["a"].draw("a", (width, height), BUILT_IN).mask == pixels).all()
+
+
+@given(arrays(float, st.tuples(st.integers(3, 9), st.just(2)), elements=st.integers(0, 300).map(lambda n: n / 10)))
+def test_a_filled_outline_holds_the_pixels_whose_centres_are_inside(outline):
+    found = np.zeros((30, 30), np.uint8)
+    filled([outline]).paint(found, 1)
+    contour = outline.astype(np.float32)
+    depths = np.array([[cv2.pointPolygonTest(contour, (x + 0.5, y + 0.5), True) for x in range(30)] for y in range(30)])
+    is_clear = np.abs(depths) > 1e-3
+    assert (found == (depths > 0))[is_clear].all()
