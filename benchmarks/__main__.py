@@ -20,6 +20,7 @@ PARTS = (
     "interfaces",
     "season",
     "masks",
+    "labels",
 )
 
 

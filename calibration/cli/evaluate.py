@@ -5,30 +5,33 @@ from tqdm import tqdm
 
 import edge
 from calibration.baselines import BASELINES
+from calibration.cli.labels import print_understood, split_option
 from calibration.evaluation import evaluate as figures_for
 from calibration.labels.folder import LabelledFolder
-from edge.cli.output import EXISTING_FOLDER, Problems, class_option, json_option, model_option, print_table, report, say
+from calibration.labels.splits import Split
+from edge.cli.output import EXISTING_PATH, Problems, class_option, json_option, model_option, print_table, report
 from edge.vision.scaling import DECODED_PIXELS
 
 
 @click.command()
-@click.argument("folder", type=EXISTING_FOLDER)
+@click.argument("folder", type=EXISTING_PATH)
 @model_option
 @click.option("--baselines", is_flag=True, help="Also score the apple paper's three R-B methods.")
 @click.option(
     "--overlap", type=click.FloatRange(0, 1, min_open=True), default=0.5, help="The IoU that matches two boxes."
 )
+@split_option("test")
 @class_option
 @json_option
 def evaluate(
-    folder: Path, model: str, baselines: bool, overlap: float, classes: tuple[str, ...], as_json: bool
+    folder: Path, model: str, baselines: bool, overlap: float, split: Split, classes: tuple[str, ...], as_json: bool
 ) -> None:
-    """Score a model on FOLDER's photos against their masks, boxes, or LabelMe, COCO or YOLO labels."""
+    """Score a model on FOLDER's photos against their labels. FOLDER may be a labelling tool's zip file."""
     problems = Problems()
-    photos = LabelledFolder(folder, problems, classes, DECODED_PIXELS)
-    for note in photos.notes:
-        say(note)
     models = {model: edge.load(model), **(BASELINES if baselines else {})}
+    class_table = models[model].class_table
+    photos = LabelledFolder(folder, problems, classes, DECODED_PIXELS, class_table=class_table, split=split)
+    print_understood(photos, as_json)
     figures = figures_for(models, tqdm(photos, unit="photo", disable=None), overlap)
     if as_json:
         own = figures.pop(model)
