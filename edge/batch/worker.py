@@ -23,7 +23,6 @@ from edge.vision.catalog import is_name
 from edge.vision.classes import MODEL_LABELLED
 from edge.vision.model import Model
 from edge.vision.overlay import overlay
-from edge.vision.scaling import DECODED_PIXELS
 from edge.vision.segmentation import Segmentation
 
 
@@ -116,7 +115,7 @@ class _FileSegmenter:
         if self._is_done(job.stem):
             self._done_before = 1
         else:
-            frame, size = read_reduced(job.path, DECODED_PIXELS)
+            frame, size = read_reduced(job.path, self._model.decoded_pixels)
             image = place_photo(order.out, job.path, job.stem) if order.labels else None
             result = replace(self._model.segment(frame), size=size)
             self._write(job.stem, None, frame, result, image)

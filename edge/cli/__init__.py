@@ -18,6 +18,7 @@ _COMMANDS = {
     "run": ("edge.cli.run", "Run the robot's loop."),
     "calibrate": ("calibration.cli.calibrate", "Set up the rig and teach a model, from a phone or here."),
     "evaluate": ("calibration.cli.evaluate", "Score a model against labelled photos."),
+    "import": ("edge.cli.import_model", "Say what the classes of a YOLO export mean."),
     "leaf": ("edge.cli.leaf", "Learn and identify the species of single leaves."),
     "status": ("edge.cli.status", "Show, disarm or reload the running loop."),
     "logs": ("edge.cli.logs", "Pull, summarise and export logs."),

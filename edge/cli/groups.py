@@ -1,5 +1,6 @@
 """Groups of commands whose modules are imported only when they run, so that help is instant."""
 
+import keyword
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -10,7 +11,7 @@ from edge.cli.start_up import quick_import
 
 class LazyGroup(click.Group):
     table: ClassVar[Mapping[str, tuple[str, str]]]
-    """Each command's module and summary. The module names it as the command line does, with _ for -."""
+    """Each command's module and summary. It is named there as on the command line, with _ for - and after a keyword."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.table)
@@ -18,7 +19,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.table:
             return None
-        command: click.Command = getattr(quick_import(self.table[cmd_name][0]), cmd_name.replace("-", "_"))
+        name = cmd_name.replace("-", "_") + ("_" if keyword.iskeyword(cmd_name) else "")
+        command: click.Command = getattr(quick_import(self.table[cmd_name][0]), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -23,7 +23,7 @@ FILE = click.Path(path_type=Path, dir_okay=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
 model_option = click.option("--model", default=DEFAULT_MODEL, help="A bundled model's name, or an .onnx file.")
 class_option = click.option(
-    "--class", "classes", multiple=True, metavar="NAME=CLASS", help="Map a class of your labels, as in pomme=fruit."
+    "--class", "classes", multiple=True, metavar="NAME=CLASS", help="Map a class name of yours, as in pomme=fruit."
 )
 new_class_option = click.option(
     "--new-class",

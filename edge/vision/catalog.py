@@ -1,6 +1,7 @@
 """From a model's name or path to a working model."""
 
 import hashlib
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
@@ -8,8 +9,11 @@ from pkgutil import resolve_name
 import cv2
 
 from edge.errors import OrchardError
+from edge.vision.class_names import ClassNames
 from edge.vision.model import Model
 from edge.vision.model_file import ModelFile, OwnClass, table_with
+from edge.vision.yolo.description import describe_export
+from edge.vision.yolo.export import read_export
 
 BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
 BUNDLED = {name: f"{name}.onnx" for name in ("orchard", "apple", "apple-open", "apple-paper", "tree")}
@@ -20,6 +24,7 @@ _KINDS = {
     "context-forest": "forest.context_forest:ContextForest",
     "network": "network:Network",
     "tree": "tree.model:TreeModel",
+    "ultralytics": "yolo.model:YoloModel",
 }
 
 
@@ -35,7 +40,7 @@ def open_model(model: str | PathLike[str], threads: int) -> Model:
         method: Model = resolve_name(f"edge.vision.{_METHODS[model]}")()
         return method
     path = BUNDLED_FOLDER / BUNDLED[model] if isinstance(model, str) and model in BUNDLED else Path(model)
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise OrchardError(
             f"no model {model}; give the path of an .onnx file, or one of {', '.join([*BUNDLED, *_METHODS])}"
         )
@@ -43,6 +48,9 @@ def open_model(model: str | PathLike[str], threads: int) -> Model:
 
 
 def model_from(file: ModelFile) -> Model:
+    if not file.fields:
+        description = describe_export(file.name, read_export(file), ClassNames())
+        file = replace(file, fields=description.model_dump())
     kind = str(file.fields.get("kind"))
     if kind == "leaf":
         raise OrchardError(f"{file.name} names leaves and does not segment; use it with `orchard leaf identify`")

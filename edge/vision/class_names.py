@@ -49,8 +49,9 @@ class ClassNames:
     def __init__(self, mappings: Iterable[str] = (), table: ClassTable = BUILT_IN) -> None:
         """Each mapping is NAME=CLASS. A CLASS of "avoid" adds NAME to the table, as a class with that role."""
         self.table = table
+        self.mappings = tuple(mappings)
         self._given: dict[str, int] = {}
-        for mapping in mappings:
+        for mapping in self.mappings:
             name, _, choice = (part.strip() for part in mapping.rpartition("="))
             if name and choice.casefold() == Role.AVOID and not self.table.named(choice):
                 self.table, choice = self.table.with_class(name, Role.AVOID), name
@@ -59,6 +60,11 @@ class ClassNames:
                 choices = ", ".join([*self.table.names, IGNORE])
                 raise OrchardError(f"--class {mapping} must be NAME=CLASS, with one of {choices}")
             self._given[name.casefold()] = chosen.id if chosen else UNLABELLED
+
+    @property
+    def given_names(self) -> list[str]:
+        """Those that `--class` speaks of, in lower case."""
+        return list(self._given)
 
     def given(self, name: str) -> int | None:
         """What `--class` says of the name."""

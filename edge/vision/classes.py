@@ -70,6 +70,12 @@ class ClassTable:
         wanted = name.strip().casefold()
         return next((one for one in self.classes if one.name.casefold() == wanted), None)
 
+    def id_of(self, name: str) -> int:
+        """Of a class that it is known to have."""
+        found = self.named(name)
+        assert found is not None, name
+        return found.id
+
     def with_class(self, name: str, role: Role) -> "ClassTable":
         """This table and one more class, under the next id. A class that it already has changes nothing."""
         name = name.strip()

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -16,10 +17,23 @@ from edge.vision.classes import BUILT_IN, OTHER, ClassTable, Role
 
 FORMAT_VERSION = 1
 METADATA_KEY = "orchard"
-MAX_BYTES = 64 << 20
+MAX_BYTES = 512 << 20
+HOW_TO_EXPORT = "`yolo export model=best.pt format=onnx`"
 CPU = "CPUExecutionProvider"
 _TOLERANCE = 2e-3
 EIGHT_BIT_TOLERANCE = 0.4  # processors round differently, and a step's difference grows from layer to layer
+
+_OTHER_FORMATS = {
+    **dict.fromkeys((".pt", ".pth", ".ckpt"), "a PyTorch checkpoint"),
+    **dict.fromkeys((".engine", ".trt"), "a TensorRT engine"),
+    **dict.fromkeys((".yaml", ".yml"), "a YAML file, without weights"),
+    ".torchscript": "a TorchScript file",
+    ".tflite": "a TensorFlow Lite file",
+    ".hef": "a Hailo file",
+}
+_PYTORCH_STARTS = b"PK\x03\x04", b"\x80\x02"  # a zip of pickles, or in old files a bare pickle
+# As protobuf writes a tensor's `external_data` with the key "location". onnxruntime would look in the working folder.
+_EXTERNAL_WEIGHTS = re.compile(rb"\x6a[\x80-\xff]?[\x00-\x7f]\x0a\x08location\x12")
 
 
 class Record(BaseModel):
@@ -111,6 +125,7 @@ class Description(Checkable):
 
 
 _Kind = TypeVar("_Kind", bound=Checkable)
+_Fields = TypeVar("_Fields", bound=Record)
 
 
 def start_session(content: bytes, threads: int, provider: str = CPU) -> Any:
@@ -128,6 +143,14 @@ def takes_bytes(session: Any) -> bool:
     return bool(session.get_inputs()[0].type == "tensor(uint8)")
 
 
+def _cannot_start(name: str, error: Exception) -> OrchardError:
+    if re.search("opset|IR version", str(error)) and "Missing opset" not in str(error):
+        return OrchardError(
+            f"{name} is too new for onnxruntime {onnxruntime.__version__}; upgrade that, or export with opset=17"
+        )
+    return OrchardError(f"{name} is not a whole ONNX file; copy it again")
+
+
 @dataclass(frozen=True)
 class ModelFile:
     name: str
@@ -135,34 +158,55 @@ class ModelFile:
     threads: int
     session: Any
     fields: dict[str, Any]
+    """Of our description. An Ultralytics export has none until it is imported."""
 
     @classmethod
     def from_path(cls, path: Path, threads: int) -> "ModelFile":
+        other_format = "a folder" if path.is_dir() else _OTHER_FORMATS.get(path.suffix.lower())
+        if other_format is not None:
+            raise OrchardError(f"{path} is {other_format}, not an ONNX file; make one with {HOW_TO_EXPORT}")
         if path.stat().st_size > MAX_BYTES:
-            raise OrchardError(f"{path} is over the {MAX_BYTES >> 20} MB limit for a model")
+            raise OrchardError(f"{path} is over the {MAX_BYTES >> 20} MB limit for a model; use a smaller one")
         return cls.from_bytes(str(path), path.read_bytes(), threads)
 
     @classmethod
     def from_bytes(cls, name: str, content: bytes, threads: int) -> "ModelFile":
+        if content.startswith(_PYTORCH_STARTS):
+            raise OrchardError(
+                f"{name} is a PyTorch checkpoint or another archive, not an ONNX file; make one with {HOW_TO_EXPORT}"
+            )
+        if _EXTERNAL_WEIGHTS.search(content):
+            raise OrchardError(
+                f"{name} keeps its weights in an external file; export it as one file, with {HOW_TO_EXPORT}"
+            )
         try:
             session = start_session(content, threads)
         except Exception as error:  # onnxruntime's errors share no narrower base
-            raise OrchardError(f"{name} is not a whole ONNX file; copy it again") from error
+            raise _cannot_start(name, error) from error
+        metadata = session.get_modelmeta().custom_metadata_map
+        if METADATA_KEY not in metadata and "names" in metadata:
+            return cls(name, content, threads, session, {})
         try:
-            fields = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+            fields = json.loads(metadata[METADATA_KEY])
             version = fields["format_version"]
         except (KeyError, TypeError, ValueError) as error:
-            raise OrchardError(f"{name} is no orchard-edge model; make one with `orchard calibrate fit`") from error
+            raise OrchardError(
+                f"{name} is no orchard-edge model, and lacks the metadata of an Ultralytics export; "
+                f"make one with `orchard calibrate fit`, or with {HOW_TO_EXPORT}"
+            ) from error
         if version != FORMAT_VERSION:
             raise OrchardError(f"{name} has model format {version}, not {FORMAT_VERSION}; upgrade orchard-edge")
         return cls(name, content, threads, session, fields)
 
-    def describe(self, kind: type[_Kind]) -> _Kind:
-        """The description, once the graph has been seen to reproduce its reference."""
+    def read_fields(self, kind: type[_Fields]) -> _Fields:
         try:
-            description = kind.model_validate(self.fields)
+            return kind.model_validate(self.fields)
         except ValidationError as error:
             raise OrchardError(f"{self.name} is damaged ({first_problem(error)}); copy it again") from error
+
+    def describe(self, kind: type[_Kind]) -> _Kind:
+        """The description, once the graph has been seen to reproduce its reference."""
+        description = self.read_fields(kind)
         self.check(self.session, description.reference)
         return description
 

@@ -1,25 +1,23 @@
 """A small convolutional network that gives masks, and a box from each cell that lies on a fruit."""
 
-import contextlib
 from functools import partial
 from typing import Annotated, Any, Literal
 
 import cv2
 import numpy as np
-import onnxruntime
 from pydantic import Field, model_validator
 
 from edge.arrays import Array, Image, kernel
 from edge.vision.classes import FOLIAGE, OTHER, TRUNK, Role
 from edge.vision.fruit_boxes import BoxRules, fruit_from_cells, logit
 from edge.vision.model import Labelling, Model
-from edge.vision.model_file import Description, ModelFile, Reference, start_session, takes_bytes
+from edge.vision.model_file import Description, ModelFile, Reference, takes_bytes
+from edge.vision.providers import fastest_session_that, provider_of
 from edge.vision.scaling import size_of
 
 ALIGNMENT_PX = 32
 _LARGEST_PX = 100  # of a fruit that the network can take in
 _COVERED = 0.6  # a box with this much of itself inside those of large fruit is a part of them
-_GPU_PROVIDERS = ("CUDAExecutionProvider", "TensorrtExecutionProvider")  # TensorRT needs minutes for each new size
 
 
 class NetworkDescription(Description):
@@ -43,19 +41,12 @@ class NetworkDescription(Description):
 
 def fastest_session(file: ModelFile, content: bytes, reference: Reference, on_cpu: Any) -> Any:
     """On the first GPU provider that starts and passes the self-check, or else the given session."""
-    for provider in _GPU_PROVIDERS:
-        if provider in onnxruntime.get_available_providers():
-            with contextlib.suppress(Exception):  # a build may list a provider whose libraries are missing
-                session = start_session(content, file.threads, provider)
-                file.check(session, reference)
-                if session.get_providers()[0] == provider:
-                    return session
-    return on_cpu
 
+    def passes_self_check(session: Any) -> bool:
+        file.check(session, reference)
+        return True
 
-def provider_of(session: Any) -> str:
-    """Asked each time, since onnxruntime falls back to the CPU by itself when a provider fails."""
-    return str(session.get_providers()[0]).removesuffix("ExecutionProvider")
+    return fastest_session_that(passes_self_check, content, file.threads, on_cpu)
 
 
 def network_input(frame: Image) -> Array:

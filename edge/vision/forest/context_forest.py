@@ -14,7 +14,8 @@ from edge.vision.forest.trees import checked_trees
 from edge.vision.forest.votes import ALL_VOTES, labelling
 from edge.vision.model import Labelling, Model
 from edge.vision.model_file import Description, ModelFile, Record, Reference, Tensor, start_session
-from edge.vision.network import fastest_session, provider_of
+from edge.vision.network import fastest_session
+from edge.vision.providers import provider_of
 
 _COARSEST = 8
 _FINER_STRIDES = 4, 2

@@ -1,0 +1,1 @@
+"""Runs the ONNX files that Ultralytics exports for detection and segmentation."""
