@@ -77,7 +77,7 @@ def _read(
         read = _read_json if path.suffix.lower() == ".json" else _read_xml
         found = read(path, own_key, names, find)
     if find.missing:
-        note(f"{path} labels {len(find.missing)} photos that are not here, such as {find.missing[0]}.")
+        note(f"{path} labels photos that are not here: {len(find.missing)} in all, such as {find.missing[0]!r}.")
     return found
 
 

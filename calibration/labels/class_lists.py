@@ -1,6 +1,5 @@
 """The files that say what a number or a colour in the labels stands for."""
 
-import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,13 +8,16 @@ from typing import Any
 
 import yaml
 
+from calibration.labels.tables import number_in, read_table
 from calibration.labels.text import read_lines, read_text
 from edge.errors import OrchardError, naming
 from edge.vision.class_names import ClassNames
 from edge.vision.classes import OTHER
 
 _NUMBERED_LINE = re.compile(r"(\d{1,3})\s*[:=,;\s]\s*(\S.*)")
-_CVAT_COLOUR = re.compile(r"(?P<name>[^#].*?):(?:(?P<red>\d+),\s*(?P<green>\d+),\s*(?P<blue>\d+)(?::.*)?|:.*)")
+_CVAT_COLOUR = re.compile(  # name:red,green,blue:parts:actions, where the colour may be missing
+    r"(?P<name>[^#].*?):(?:\s*(?P<red>\d+)\s*,\s*(?P<green>\d+)\s*,\s*(?P<blue>\d+)\s*(?::.*)?|:[^:]*:[^:]*)"
+)
 _CAMVID_COLOUR = re.compile(r"(?P<red>\d+)\s+(?P<green>\d+)\s+(?P<blue>\d+)\s+(?P<name>.+)")
 
 
@@ -86,11 +88,13 @@ def _from_lines(path: Path) -> ClassList:
 
 
 def _from_roboflow_table(path: Path) -> ClassList:
-    rows = csv.reader(read_lines(path)[1:], skipinitialspace=True)
-    try:
-        return ClassList(path, {int(value): name for value, name in rows})
-    except (ValueError, csv.Error) as error:
-        raise OrchardError("expected a value and a name in each row; export it again") from error
+    names = {}
+    for row in read_table(path, [{"pixelvalue", "class"}], "Pixel Value, Class"):
+        value = number_in(row.cells["pixelvalue"])
+        if not value.is_integer():
+            raise OrchardError(f"line {row.line} has no whole number for its pixel value; mend it")
+        names[int(value)] = row.cells["class"]
+    return ClassList(path, names)
 
 
 def _from_colour_map(path: Path) -> ClassList:
@@ -158,5 +162,7 @@ def _lists_in(folders: Sequence[Path], readers: _Readers) -> Iterator[ClassList]
                 if re.fullmatch(pattern, path.name, re.IGNORECASE):
                     with naming(path):
                         class_list = read(path)
-                    if class_list and class_list.names:
+                    if class_list and not class_list.names:
+                        raise OrchardError(f"{path} names no class; fill it in, or remove it")
+                    if class_list:
                         yield class_list

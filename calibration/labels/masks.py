@@ -79,9 +79,10 @@ class MaskReader:
             return classes.pop()
         if colour in _USUAL_COLOURS:
             return _USUAL_COLOURS[colour]
+        remedy = f"add it to {class_list.path.name}" if class_list else "add the labelmap.txt that came with it"
         raise OrchardError(
             f"{path} is a colour picture, and nothing says what its {colour} means; "
-            f"add the labelmap.txt that came with it, or give --class '{colour}=CLASS'"
+            f"{remedy}, or give --class '{colour}=CLASS'"
         )
 
     def _class_of_value(self, value: int, path: Path, class_list: ClassList | None, is_painted: bool) -> int:

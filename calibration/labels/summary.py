@@ -69,7 +69,7 @@ def summary_lines(folder: LabelledFolder) -> list[str]:
     width = max(map(len, titles), default=0)
     for title, share in zip(titles, shares, strict=True):
         lines.append(f"  {title:{width}}  {_figures(share)}")
-    return lines
+    return lines if shares else [*lines, "  The labels hold no box at all."]
 
 
 def _photos(count: int) -> str:

@@ -38,6 +38,7 @@ def pose(keypoints):
         ({"a_Simple Segmentation.png": Image.fromarray(WHITE)}, "ilastik.*values 0, 255 "),
         ({"a_Simple Segmentation.h5": ""}, "export the masks as PNG or TIFF"),
         ({"masks/a.png": Image.fromarray(TRUTH), "class_names.txt": "apple\nleaf"}, "value 2.*does not name"),
+        ({"masks/a.png": Image.fromarray(TRUTH), "class_names.txt": "\n"}, "class_names.txt names no class"),
         ({"masks/a.jpg": Image.fromarray(WHITE)}, "a.jpg is a JPEG"),
         ({"masks/a.png": Image.fromarray(SOFT)}, "anti-aliased"),
         ({"masks/a.png": Image.fromarray(np.dstack([SOFT, 0 * SOFT, 0 * SOFT]))}, "anti-aliased"),

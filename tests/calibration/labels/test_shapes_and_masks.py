@@ -161,3 +161,15 @@ def test_a_filled_outline_holds_the_pixels_whose_centres_are_inside(outline):
     depths = np.array([[cv2.pointPolygonTest(contour, (x + 0.5, y + 0.5), True) for x in range(30)] for y in range(30)])
     is_clear = np.abs(depths) > 1e-3
     assert (found == (depths > 0))[is_clear].all()
+
+
+@given(st.lists(st.lists(st.sampled_from(["0", "1", "2", "0.5", "0.25", "-1", "1e9", "nan", "inf", "x"]), max_size=12)))
+def test_any_yolo_text_is_read_or_refused_in_one_line(tmp_path_factory, lines):
+    text = "\n".join(" ".join(["0", *words]) for words in lines)
+    folder = write_files(tmp_path_factory.mktemp("yolo"), {"a.jpg": None, "a.txt": text, "classes.txt": "apple"})
+    try:
+        [photo] = LabelledFolder(folder)
+    except OrchardError as error:
+        assert "\n" not in str(error)
+    else:
+        assert np.isfinite(photo.boxes).all() and len(photo.boxes) <= len(lines)

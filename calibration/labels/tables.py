@@ -1,0 +1,55 @@
+"""CSV files as tools and spreadsheets save them: any separator, any order of columns, perhaps a title on top."""
+
+import csv
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from calibration.labels.text import read_text
+from edge.errors import OrchardError
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN_LINES = 20
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: Mapping[str, str]
+    """By the column's title, in lower case and without spaces or signs."""
+
+    def under(self, titles: Sequence[str]) -> str | None:
+        """The cell under the first of the titles that the table has."""
+        return next((self.cells[title] for title in titles if title in self.cells), None)
+
+
+def read_table(path: Path, headers: Sequence[set[str]], example: str) -> Iterator[Row]:
+    """The rows below the first line that has all the titles of one of the headers."""
+    lines = read_text(path).split("\n")
+    for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
+        for separator in _SEPARATORS:
+            titles = [re.sub(r"[\W_]", "", title.casefold()) for title in line.split(separator)]
+            if any(header <= set(titles) for header in headers):
+                return _rows(lines, number, separator, titles)
+    raise OrchardError(f"it needs the header {example}; add or rename those columns")
+
+
+def _rows(lines: Sequence[str], header_line: int, separator: str, titles: Sequence[str]) -> Iterator[Row]:
+    reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row] + [""] * (len(titles) - len(row))
+            if any(cells):
+                yield Row(header_line + reader.line_num, dict(zip(titles, cells, strict=False)))
+    except csv.Error as error:
+        raise OrchardError(f"line {header_line + reader.line_num} is not CSV ({error}); save it again") from error
+
+
+def number_in(cell: str) -> float:
+    """NaN if it holds none."""
+    try:
+        return float(cell.replace(",", "."))  # most of Europe writes 12,5
+    except ValueError:
+        return math.nan
