@@ -17,8 +17,9 @@ from edge.batch.outlines import outlines
 from edge.batch.receipts import Receipt, valid_receipt, write_receipt
 from edge.batch.tables import Lens, table_rows
 from edge.errors import OrchardError
-from edge.media.files import is_video, read_video
+from edge.media.files import is_video
 from edge.media.photos import jpeg_bytes, read_reduced
+from edge.media.videos import read_video
 from edge.vision.catalog import is_name
 from edge.vision.classes import MODEL_LABELLED
 from edge.vision.model import Model

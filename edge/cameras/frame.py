@@ -18,6 +18,8 @@ class Frame:
     """A live camera has sent this same picture several times."""
     full_size: tuple[int, int] | None = None
     """Of a photo that was decoded smaller. Results are in these pixels."""
+    filmed_at_ns: int | None = None
+    """Of a recording: the time since its first frame, by its own clock."""
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,17 @@
-"""Finding photos and videos, and reading a video's frames."""
+"""Finding photos and videos."""
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
-import cv2
-
-from edge.arrays import Image
 from edge.errors import OrchardError
-from edge.media.photos import MAX_PIXELS, PHOTO_ENDINGS
+from edge.media.photos import PHOTO_ENDINGS
 
-VIDEO_ENDINGS = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mjpeg", ".h264", ".mts", ".3gp"})
-DEFAULT_FPS = 30.0
+VIDEO_ENDINGS = frozenset(
+    {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mjpeg", ".h264", ".mts", ".m2ts", ".ts", ".3gp"}
+)
 _LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "THMBNL")
-_COUNTED_FRAME_ENDINGS = frozenset({".mp4", ".mov", ".m4v", ".avi"})  # other containers only estimate their count
 
 
 def is_video(path: Path) -> bool:
@@ -53,23 +50,3 @@ def media_at(path: Path, skip: Path | None = None) -> list[Path]:
     if not found:
         raise OrchardError(f"{path} holds no photo or video; check the path")
     return found
-
-
-def read_video(path: Path) -> Iterator[tuple[Image, float]]:
-    """Upright frames, each with the seconds that it lasts."""
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-    try:
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        fps, promised = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
-            raise OrchardError(f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels a frame; scale it down")
-        count = 0
-        while (read := capture.read())[0]:
-            count += 1
-            yield read[1], 1 / (fps if fps > 0 else DEFAULT_FPS)
-        # A clip trimmed without re-encoding still counts the frames that it hides, up to a second or so.
-        cut_short = path.suffix.lower() in _COUNTED_FRAME_ENDINGS and count < promised - min(2 * fps, promised / 4)
-        if not count or cut_short:
-            raise OrchardError(f"{path} is broken after {count} frames; copy it again")
-    finally:
-        capture.release()

@@ -1,5 +1,4 @@
 import json
-import struct
 
 import cv2
 import numpy as np
@@ -8,10 +7,10 @@ import tifffile
 from PIL import Image
 
 from edge import OrchardError
-from edge.media.files import media_at, read_video
+from edge.media.files import media_at
 from edge.media.photos import MAX_BYTES, read_photo, read_reduced
 from tests.support.needs import real_photos
-from tests.support.pictures import STORED_AS, write_turned, write_video
+from tests.support.pictures import STORED_AS, write_turned
 
 
 @pytest.mark.parametrize("ending", ["jpg", "png", "tif", "webp"])
@@ -127,23 +126,3 @@ def test_folders_are_read_in_counting_order_without_litter(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "sub" / "ring").symlink_to(tmp_path)
     assert media_at(tmp_path) == [tmp_path / name for name in wanted]
-
-
-def test_a_cut_video_gives_its_frames_and_is_then_named(tmp_path, rendered):
-    write_video(path := tmp_path / "v.avi", [frame for frame, _ in rendered] * 4, fps=10)
-    assert [lasts_s for _, lasts_s in read_video(path)] == [0.1] * 20
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(OrchardError, match=r"v.avi is broken after (9|10|11) frames"):
-        list(read_video(path))
-
-
-@pytest.mark.parametrize(("turns", "matrix"), [(1, (0, 1, -1, 0)), (2, (-1, 0, 0, -1)), (3, (0, -1, 1, 0))])
-def test_a_phones_video_comes_upright(tmp_path, rendered, turns, matrix):
-    """A phone stores the frames as its sensor lies, and the clockwise turn in the track's header."""
-    frame, path = rendered[0][0], tmp_path / "VID.MP4"
-    write_video(path, [np.rot90(frame, turns).copy()] * 3, codec="mp4v")
-    content = bytearray(path.read_bytes())
-    a, b, c, d = (value << 16 for value in matrix)
-    struct.pack_into(">5i", content, content.rindex(b"tkhd") + 44, a, b, 0, c, d)
-    path.write_bytes(content)
-    assert [cv2.absdiff(read, frame).mean() < 8 for read, _ in read_video(path)] == [True] * 3
