@@ -4,6 +4,7 @@ A line is a class and some numbers, and does not say what they are: a box, an ou
 keypoints, perhaps with a confidence or a track's number at the end. Only the whole set of lines can tell.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,7 +68,7 @@ def yolo_annotations(
 def _parsed(line: str) -> _Line:
     try:
         number, *values = map(float, line.split())
-        if len(values) < 4 or not number.is_integer():
+        if len(values) < 4 or not number.is_integer() or not math.isfinite(sum(values)):
             raise ValueError(line)
     except ValueError as error:
         raise OrchardError(f"{line[:40]!r} is not a class number and pairs of x and y; export it again") from error
