@@ -14,7 +14,7 @@ from calibration.net.outlines import Outliner
 from calibration.net.photo_sets import FUJI, SETS_BY_NETWORK, split_set
 from calibration.net.student import Student
 from calibration.net.teacher import Teacher
-from calibration.net.training import Trainer, batch_of
+from calibration.net.training import SMALL_CROP_PX, Trainer, batch_of
 from calibration.net.warm_start import warm_start
 from edge.atomic import write_atomically
 from edge.cli.output import EXISTING_FOLDER, FILE, FOLDER, print_table
@@ -70,7 +70,8 @@ def rebuild(
         raise click.ClickException(str(problem)) from problem
     labeller = Labeller(Teacher(teacher), Outliner(outliner), work)
     labels = labeller.label({photo_set: to_learn for photo_set, (to_learn, _) in splits.items()})
-    cropper = Cropper({photo_set: assemble(tiles) for photo_set, tiles in labels.tiles.items()}, labels.people)
+    atlases = {photo_set: assemble(tiles) for photo_set, tiles in labels.tiles.items()}
+    cropper = Cropper(atlases, labels.people, SMALL_CROP_PX)
     samples = [batch_of(cropper, seed, harshness=0.8)[0] for seed in range(_SAMPLE_BATCHES)]
 
     student = Student()

@@ -22,17 +22,23 @@ class Wood(NamedTuple):
     """The same, for the nearest tree's trunk and limbs alone."""
     shading: Array
     """Its brightness, where 128 is that of its bark."""
+    ground: Array
+    """255 below the horizon."""
 
 
 def leafless_trees(random: Generator, side: int) -> Wood:
     """One near tree, before a row of thin ones that may be so many as to make a haze."""
     large = side * _OVERSAMPLING
-    cover, trunk = np.zeros((2, large, large), np.uint8)
-    drawing = Wood(cover, trunk, shading=np.full_like(cover, 128))
-    horizon = random.uniform(0.5, 1.1) * large
+    cover, trunk, ground = np.zeros((3, large, large), np.uint8)
+    drawing = Wood(cover, trunk, np.full_like(cover, 128), ground)
+    horizon = random.uniform(0.35, 1.0) * large
+    ground[round(horizon - 0.08 * large) :] = 255
     for _ in range(random.choice((0, 4, 12, 30))):
         foot = np.array([random.uniform(0, large), horizon + random.uniform(-0.1, 0.1) * large])
         _grow(drawing, random, foot, 0, random.uniform(0.1, 0.22) * large, random.uniform(2, 4.3))
+    for _ in range(random.choice((0, 1, 2))):  # further rows, as shifted copies
+        shift = round(random.uniform(-0.05, 0.15) * large), random.integers(large)
+        np.maximum(cover, np.roll(cover, shift, axis=(0, 1)), out=cover)
     foot = np.array([random.uniform(0.2, 0.8), random.uniform(0.85, 1.2)]) * large
     _grow(drawing, random, foot, 0, random.uniform(0.25, 0.55) * large, random.uniform(8, 34))
     return Wood(*(cv2.resize(plane, (side, side), interpolation=cv2.INTER_AREA) for plane in drawing))
@@ -70,12 +76,24 @@ def bark(shading: Array, random: Generator) -> Image:
     return cv2.transform(cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), np.diag(colour / 128))
 
 
+def winter_ground(random: Generator, side: int) -> Image:
+    """Soil, dead grass and prunings, which perspective flattens into streaks."""
+    colour = random.uniform(25, 100) * np.array([random.uniform(0.45, 0.9), 1, random.uniform(0.95, 1.4)])
+    flattened = random.standard_normal((side // 3, side // random.integers(4, 16)), np.float32)
+    streaks = cv2.resize(flattened, (side, side))
+    texture = streaks + clouds(random, side // 2, side) + 0.7 * clouds(random, 8, side)
+    light = np.exp(random.uniform(0.08, 0.3) * texture)
+    return cv2.convertScaleAbs(colour * light[..., None])
+
+
 def crown(random: Generator, side: int) -> Array:
-    """A ragged oval with a few holes, high in the picture, in 255ths."""
+    """A ragged oval with a few holes, in 255ths."""
     y, x = np.ogrid[:side, :side]
-    centre_x, centre_y = random.uniform((0.2, 0), (0.8, 0.5)) * side
+    centre_x, centre_y = random.uniform((0.2, 0.1), (0.8, 0.65)) * side
     half_width, half_height = random.uniform(0.3, 0.85, 2) * side
     radius = np.hypot((x - centre_x) / half_width, (y - centre_y) / half_height).astype(np.float32)
-    raggedness = 0.15 * clouds(random, 9, side) + random.uniform(0.08, 0.4) * clouds(random, side // 4, side)
+    raggedness = 0.15 * clouds(random, 9, side) + random.uniform(0.08, 0.4) * clouds(
+        random, side // random.integers(3, 7), side
+    )
     share: Array = 128 + 1200 * (1 - radius + raggedness)
     return share.clip(0, 255).astype(np.uint8)

@@ -63,11 +63,22 @@ def recoloured_leaves(picture: Image, foliage: Array, random: Generator) -> Imag
 def as_a_distant_crown(leaves: Image, random: Generator) -> Image:
     """Shrinking smooths a photo, but a real crown is crisp, with lit clumps above dark hollows."""
     side = len(leaves)
-    sharpness = random.uniform(0, 1.5)
+    if random.random() < 0.7:
+        leaves = _in_one_green(leaves, random)
+    sharpness = random.uniform(-0.3, 1.2)
     crisp = cv2.addWeighted(leaves, 1 + sharpness, cv2.blur(leaves, (7, 7)), -sharpness, 0)
     clumps = clouds(random, int(random.integers(12, 40)), side) + 0.7 * clouds(random, 5, side)
-    light = random.uniform(0.35, 0.9) * np.exp(random.uniform(0.1, 0.55) * clumps)
+    light = random.uniform(0.4, 1.0) * np.exp(random.uniform(0.05, 0.5) * clumps)
     return cv2.convertScaleAbs(crisp * light[..., None])
+
+
+def _in_one_green(leaves: Image, random: Generator) -> Image:
+    """The fine texture of many photos, in the colour of one tree. Sunlit leaves are yellower than shaded ones."""
+    brightness = np.log(cv2.cvtColor(leaves, cv2.COLOR_BGR2GRAY) + np.float32(12))
+    texture = random.uniform(0.35, 1.1) * (brightness - cv2.blur(brightness, (13, 13)))
+    green = random.uniform(80, 170) * np.array([random.uniform(0.35, 0.9), 1, random.uniform(0.6, 1)], np.float32)
+    contrasts = np.array([random.uniform(0.6, 1), 1, random.uniform(1, 1.25)], np.float32)
+    return cv2.convertScaleAbs(green * np.exp(texture[..., None] * contrasts))
 
 
 def relit(picture: Image, fruit: Array, random: Generator, harshness: float) -> Image:

@@ -14,19 +14,22 @@ from calibration.net.student import Student
 from calibration.net.teacher import HINT_CHANNELS
 from edge.atomic import write_atomically
 
-_BATCH = 12
+SMALL_CROP_PX, _LARGE_CROP_PX = 192, 320
+_PIXELS_A_BATCH = 12 * SMALL_CROP_PX**2
+_LARGE_CROP_SHARE = 0.15  # of the run, at its end
 _ADAM_RATE, _MUON_RATE = 3e-3, 6e-3
 _MUON_DECAY = 0.04
 _WARM_UP_STEPS = 100
 _COOLING_SHARE = 0.7  # of the run, over which the rates fall to nothing
-_CANOPY_WEIGHT, _HINT_WEIGHT = 1.0, 0.6
+_BOX_WEIGHT, _CANOPY_WEIGHT, _HINT_WEIGHT = 1.3, 1.0, 0.6
 _STEPS_A_CHECKPOINT = 250
 
 
 def batch_of(cropper: Cropper, seed: int, harshness: float) -> list[Tensor]:
     """The parts of an `Example`, channels first. Pictures and planes are from 0 to 1."""
     random = np.random.default_rng(seed)
-    examples = [cropper.example(random, harshness) for _ in range(_BATCH)]
+    count = round(_PIXELS_A_BATCH / cropper.side**2)
+    examples = [cropper.example(random, harshness) for _ in range(count)]
     pictures, planes, boxes, hints = (torch.from_numpy(np.stack(part)) for part in zip(*examples, strict=True))
     pictures, planes, hints = (part.permute(0, 3, 1, 2) for part in (pictures, planes, hints))
     return [pictures / 255, planes.contiguous() / 255, boxes, hints]
@@ -35,7 +38,8 @@ def batch_of(cropper: Cropper, seed: int, harshness: float) -> list[Tensor]:
 class Trainer:
     def __init__(self, student: Student, cropper: Cropper, checkpoint: Path) -> None:
         """Goes on from the checkpoint, if there is one."""
-        self._student, self._cropper, self._checkpoint = student, cropper, checkpoint
+        self._student, self._checkpoint = student, checkpoint
+        self._small_crops, self._large_crops = cropper, cropper.with_side(_LARGE_CROP_PX)
         self._to_hints = nn.Sequential(
             nn.Conv2d(Student.CONTEXT_CHANNELS, 64, 1), nn.ReLU(), nn.Conv2d(64, HINT_CHANNELS, 1)
         )
@@ -50,7 +54,6 @@ class Trainer:
             self._restore()
 
     def train_to(self, steps: int) -> None:
-        self._networks.train()
         for step in trange(self.steps_done, steps, initial=self.steps_done, total=steps, mininterval=30):
             self._step(step, share_left=1 - step / steps)
             self.steps_done = step + 1
@@ -62,12 +65,17 @@ class Trainer:
         # Towards the end, the little network's room goes to plain photos and to its real tasks.
         harshness = min(1.0, 0.45 + share_left)
         hint_weight = _HINT_WEIGHT * min(1.0, 0.25 + share_left)
-        pictures, planes, boxes, hints = batch_of(self._cropper, step, harshness)
+        # Small crops teach fastest, but in them an edge is always in sight, which it is not in a frame.
+        # A batch holds too few large crops to normalise by, so those use the statistics gathered so far.
+        on_small_crops = share_left > _LARGE_CROP_SHARE
+        self._networks.train(on_small_crops)
+        cropper = self._small_crops if on_small_crops else self._large_crops
+        pictures, planes, boxes, hints = batch_of(cropper, step, harshness)
         fruit, canopy, sureness = planes.split([1, 2, 1], 1)
         found = self._student(pictures)
         loss = (
             fruit_loss(found.mask, fruit, sureness)
-            + box_loss(found.boxes, boxes, sureness)
+            + _BOX_WEIGHT * box_loss(found.boxes, boxes, sureness)
             + _CANOPY_WEIGHT * canopy_loss(found.canopy, canopy)
             + hint_weight * hint_loss(self._to_hints(found.context), hints)
         )
