@@ -15,7 +15,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function, **options: Any) -> _Function:
-    """Compile with Numba. Kernels release the GIL, so that the link's heartbeat never waits for vision."""
+    """Compile with Numba. Kernels release the GIL, so that the link's heartbeat never waits for vision.
+
+    Write plain loops in them. Assigning an array to a slice, or `np.where`, adds seconds to a user's first run.
+    """
     import numba
 
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))

@@ -46,10 +46,11 @@ def fruit_from_cells(cells: Array, mask: Array, threshold: float, rules: BoxRule
     scores = 1 / (1 + np.exp(-cells[0, y, x].astype(float)))
 
     reaches = np.exp(np.minimum(cells[1:, y, x].T, _LONGEST_LOG_REACH))
-    boxes_in_cells = np.column_stack([x, y, x, y]) + 0.5 + reaches * (-1, -1, 1, 1)
-    boxes_in_shares = boxes_in_cells / np.tile(size_of(cells[0]), 2)
-    boxes = boxes_in_shares.clip(0, 1) * np.tile(size_of(mask), 2)
-    return _backed(_merge_boxes(np.ascontiguousarray(boxes), scores, mask, threshold), rules)
+    boxes_in_cells = np.array([x, y, x, y]).T + 0.5 + reaches * (-1, -1, 1, 1)
+    boxes_in_shares = boxes_in_cells / (2 * size_of(cells[0]))  # the size twice over, for both corners
+    boxes = np.ascontiguousarray(boxes_in_shares.clip(0, 1) * (2 * size_of(mask)))
+    areas = np.maximum((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]), 1e-6)
+    return _backed(_merge_boxes(boxes, areas, scores, mask, threshold), rules)
 
 
 def _backed(candidates: Array, rules: BoxRules) -> Array:
@@ -64,19 +65,18 @@ def _backed(candidates: Array, rules: BoxRules) -> Array:
 
 
 @kernel
-def _merge_boxes(boxes: Array, scores: Array, mask: Array, threshold: float) -> Array:
+def _merge_boxes(boxes: Array, areas: Array, scores: Array, mask: Array, threshold: float) -> Array:
     """The surest free box founds a fruit. Those much like it vote on its edges; those that overlap it are spent.
 
     Its row also has its votes, and the area of the box that founded it.
     """
-    areas = np.maximum((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]), 1e-6)
     spent = np.zeros(len(boxes), np.bool_)
     fruit = np.zeros((len(boxes), 8))
     count = 0
     for first in range(len(boxes)):
         if spent[first] or scores[first] < threshold:
             continue
-        box, votes = np.zeros(4), 1e-9
+        row, votes = fruit[count], 1e-9
         for other in range(first, len(boxes)):
             across = min(boxes[first, 2], boxes[other, 2]) - max(boxes[first, 0], boxes[other, 0])
             down = min(boxes[first, 3], boxes[other, 3]) - max(boxes[first, 1], boxes[other, 1])
@@ -88,12 +88,15 @@ def _merge_boxes(boxes: Array, scores: Array, mask: Array, threshold: float) -> 
             if overlap > _VOTING_OVERLAP:
                 vote = scores[other] ** 2
                 for edge in range(4):
-                    box[edge] += vote * boxes[other, edge]
+                    row[edge] += vote * boxes[other, edge]
                 votes += vote
-        box /= votes
+        for edge in range(4):
+            row[edge] /= votes
 
-        mask_area = mask[round(box[1]) : round(box[3]), round(box[0]) : round(box[2])].sum()
-        fruit[count, :4] = box
-        fruit[count, 4:] = np.array([mask_area, scores[first], votes, areas[first]])
+        mask_area = 0
+        for y in range(round(row[1]), round(row[3])):
+            for x in range(round(row[0]), round(row[2])):
+                mask_area += mask[y, x]
+        row[4], row[5], row[6], row[7] = mask_area, scores[first], votes, areas[first]
         count += 1
     return fruit[:count]

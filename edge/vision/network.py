@@ -61,7 +61,9 @@ def input_for(session: Any, frame: Image) -> Array:
     if not takes_bytes(session):
         return network_input(frame)
     below, beside = (-side % ALIGNMENT_PX for side in frame.shape[:2])
-    return cv2.copyMakeBorder(frame, 0, below, 0, beside, cv2.BORDER_REPLICATE)[None]
+    if below or beside:
+        frame = cv2.copyMakeBorder(frame, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+    return frame[None]
 
 
 class Network(Model):

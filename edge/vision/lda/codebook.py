@@ -61,7 +61,8 @@ def _nearest(features: Array, centres: Array, feature_sized: tuple[int, ...]) ->
             for at in range(_BLOCK):
                 best[at] = word if scores[at] < lowest[at] else best[at]
                 lowest[at] = min(lowest[at], scores[at])
-        words[start : start + size], distances[start : start + size] = best[:size], lowest[:size]
+        for at in range(size):
+            words[start + at], distances[start + at] = best[at], lowest[at]
     return words, distances
 
 

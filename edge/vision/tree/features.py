@@ -184,8 +184,13 @@ def _places(numbers: Array, areas: Array) -> Array:
     for y, x in np.ndindex(numbers.shape):
         for column, moment in enumerate((x, y, x * x, y * y)):
             sums[np.uint32(numbers[y, x]), column] += moment
-    places: Array = sums / np.maximum(areas, 1).reshape(-1, 1)
-    places[:, 2:] = np.sqrt(np.maximum(places[:, 2:] - places[:, :2] ** 2, 0.1))
+    places = np.empty_like(sums)
+    for region, axis in np.ndindex(len(areas), 2):
+        area = max(areas[region], 1)
+        mean = sums[region, axis] / area
+        variance = sums[region, 2 + axis] / area - mean**2
+        places[region, axis] = mean
+        places[region, 2 + axis] = np.sqrt(max(variance, 0.1))
     return places
 
 

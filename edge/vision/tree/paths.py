@@ -18,7 +18,9 @@ def path_costs(looks: Array, starts: Array) -> Array:
             from_left[y, x] += (looks[y, x, channel] - looks[y, max(x - 1, 0), channel]) ** 2
             from_above[y, x] += (looks[y, x, channel] - looks[max(y - 1, 0), x, channel]) ** 2
 
-    costs = np.where(starts, np.float32(0), np.float32(1e3))
+    costs = np.empty((height, width), np.float32)
+    for y, x in np.ndindex(height, width):
+        costs[y, x] = 0 if starts[y, x] else 1e3
     for _ in range(_SWEEPS // 2):
         for y in range(height):
             for x in range(width):
