@@ -140,29 +140,37 @@ class MaskReader:
             f"say which is which, as in {example}"
         )
 
-    def _values_of_others(self) -> Iterator[tuple[Path, set[int]]]:
-        """In each grey mask that the field page did not paint."""
+    def _foreign_masks(self) -> Iterator[MaskPicture]:
+        """Each grey mask that the field page did not paint."""
         for path in self._paths:
             with contextlib.suppress(OrchardError):  # it is named when its turn comes
                 picture = None if _is_painted(path) else read_mask_picture(path)
                 if picture and not picture.is_coloured:
-                    yield path, set(picture.distinct())
+                    yield picture
 
     @cached_property
     def _is_black_and_white(self) -> bool:
         """Where no mask holds anything but 0 and 255, white cannot mean unlabelled, for nothing would be labelled."""
-        return all(values <= {OTHER, UNLABELLED} for _, values in self._values_of_others())
+        return all(set(picture.distinct()) <= {OTHER, UNLABELLED} for picture in self._foreign_masks())
 
     @cached_property
     def _values_from_one(self) -> set[int]:
         """All the masks' values if they may count their classes from 1, as ilastik's do. Otherwise none."""
         seen: set[int] = set()
-        for path, values in self._values_of_others():
-            has_our_numbers = 0 in values or MODEL_LABELLED in (mask_source(path) or "")
-            if has_our_numbers and not _ILASTIK_NAME.fullmatch(path.stem):
+        for picture in self._foreign_masks():
+            if _counts_from_zero(picture):
                 return set()
-            seen |= values - {0} if _are_ilastik_strokes(path) else values
+            unlabelled = {0} if _are_ilastik_strokes(picture.path) else set()
+            seen |= set(picture.distinct()) - unlabelled
         return seen
+
+
+def _counts_from_zero(picture: MaskPicture) -> bool:
+    """It holds a 0, or has our own marks: it is strokes on a ground of 255, or one of our models made it."""
+    if _ILASTIK_NAME.fullmatch(picture.path.stem):
+        return False
+    is_strokes = (picture.values == UNLABELLED).mean() > 0.5
+    return picture.values.min() == 0 or is_strokes or MODEL_LABELLED in (mask_source(picture.path) or "")
 
 
 def _looked_up(picture: MaskPicture, values: list[int], classes: list[int]) -> Array:

@@ -71,12 +71,13 @@ def test_naming_only_some_values_from_one_is_not_enough(opened):
     [
         ({"masks/a.png": Image.fromarray(TRUTH + 1)}, ILASTIK_MAPPING, TRUTH),
         ({"a_Labels.png": Image.fromarray(TRUTH * 3 // 2)}, ILASTIK_MAPPING, np.array([255, 0, 2])[TRUTH]),
+        ({"masks/a.png": Image.fromarray(np.uint8([255, 1, 2])[TRUTH])}, [], np.array([255, 1, 2])[TRUTH]),
         ({"masks/a.png": RED}, ["#FF0000=fruit"], TRUTH == 1),
         ({"masks/a.png": Image.fromarray(np.dstack([0 * WHITE] * 3 + [WHITE]))}, [], TRUTH == 1),
         ({"masks/a.png": Image.fromarray(WHITE.astype(np.uint16) * 257)}, [], TRUTH == 1),
         ({"masks/a.png": Image.fromarray(TRUTH * 100), "class_names.txt": "100 apple\n200: leaf"}, [], TRUTH),
     ],
-    ids=["from one", "ilastik's strokes", "a colour", "a clear layer", "16 bits", "numbered names"],
+    ids=["from one", "ilastik's strokes", "our strokes", "a colour", "a clear layer", "16 bits", "numbered names"],
 )
 def test_masks_are_read_once_their_meaning_is_sure(opened, files, classes, expected):
     [photo] = opened(files, *classes)
