@@ -29,7 +29,7 @@ _MASK_NAME = re.compile(
     r"(?:(?P<folders>.*/))?(?:mask[ _-])?(?P<photo>[^/]+?)(?:\.(?:jpe?g|png|tiff?))?"
     r"(?:[ _.-](?:masks?|labels?|gt|seg|(?:simple )?segmentation|object predictions))?"
 )
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(?:-|__)")  # Label Studio's
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(?:-|__)")
 
 
 def key_of(name: str | Path) -> str:
@@ -56,11 +56,15 @@ def _without_mask_words(key: str) -> str:
     return (parts["folders"] or "") + parts["photo"] if parts else key
 
 
-def _as_uploaded(key: str) -> str:
-    """The same for a photo before and after Label Studio renamed it."""
-    folders, slash, stem = key.rpartition("/")
-    stem = _UPLOAD_PREFIX.sub("", unquote(stem).casefold().rpartition("/")[2])
-    return folders + slash + re.sub(r"[^\w.-]", "", stem.replace(" ", "_"))
+def _plain(key: str) -> str:
+    """Label Studio turns the spaces in a photo's name into underscores, and drops other signs."""
+    return re.sub(r"[^\w./-]", "", unquote(key).casefold().replace(" ", "_"))
+
+
+def _before_upload(key: str) -> str:
+    """Label Studio also puts eight hexadecimal digits before the name. A photo's own name may begin with a date."""
+    folders, slash, stem = _plain(key).rpartition("/")
+    return folders + slash + _UPLOAD_PREFIX.sub("", stem)
 
 
 def _inside_wrappers(folder: Path) -> Path:
@@ -111,13 +115,17 @@ class Layout:
     def named_like_photos(self, ending: str) -> dict[str, Path]:
         """By the key of the photo. A file in a folder for labels comes before one beside the photo."""
         paths = sorted(self.files_ending(ending), key=lambda path: _kind_of(path.relative_to(self.root)) == "labels")
-        found = {}
+        exact, renamed = {}, {}
         for path in paths:
             key = self.key(path)
-            keys = [key] if key in self.photos else self._by_uploaded_name.get(_as_uploaded(key), [])
+            if key in self.photos:
+                exact[key] = path
+                continue
+            original = _before_upload(key)
+            keys = [other for other in self._namesakes(original) if _plain(other) == original]
             if len(keys) == 1:
-                found[keys[0]] = path
-        return found
+                renamed[keys[0]] = path
+        return renamed | exact
 
     def photo_called(self, name: str, in_file: Path, subset: str = "") -> str | None:
         """The key of the photo that a file means. Tools write more of a photo's path than we have, or less."""
@@ -128,12 +136,19 @@ class Layout:
         for key in (beside + key_of(f"{subset}/{name}"), beside + wanted):
             if key in self.photos:
                 return key
-        namesakes = self._by_file_name.get(_as_uploaded(wanted).rpartition("/")[2], [])
-        keys = [key for key in namesakes if _share_an_end(key, wanted)]
-        keys = keys or [key for key in namesakes if _share_an_end(_as_uploaded(key), _as_uploaded(wanted))]
-        if len(keys) > 1:
-            raise OrchardError(f"it is unclear which photo {name} means; give each photo its own name")
-        return keys[0] if keys else None
+        within = beside if beside in self._photo_folder_keys else ""  # a split's file labels only that split
+        for plain in (_plain(wanted), _before_upload(wanted)):
+            namesakes = [key for key in self._namesakes(plain) if key.startswith(within)]
+            keys = [key for key in namesakes if _share_an_end(_plain(key), plain)]
+            if len(keys) > 1:
+                raise OrchardError(f"it is unclear which photo {name} means; give each photo its own name")
+            if keys:
+                return keys[0]
+        return None
+
+    def _namesakes(self, plain_key: str) -> list[str]:
+        """The photos with its file name, in any folder."""
+        return self._by_file_name.get(plain_key.rpartition("/")[2], [])
 
     @cached_property
     def _photo_folder_keys(self) -> set[str]:
@@ -143,17 +158,10 @@ class Layout:
         return folder_keys
 
     @cached_property
-    def _by_uploaded_name(self) -> dict[str, list[str]]:
-        keys = defaultdict(list)
-        for key in self.photos:
-            keys[_as_uploaded(key)].append(key)
-        return keys
-
-    @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:
         keys = defaultdict(list)
         for key in self.photos:
-            keys[_as_uploaded(key).rpartition("/")[2]].append(key)
+            keys[_plain(key).rpartition("/")[2]].append(key)
         return keys
 
     def _sort_pictures(self, pictures: list[Path]) -> None:

@@ -56,7 +56,7 @@ def read_mask_picture(path: Path, *, by_colour: bool = False) -> MaskPicture:
         if picture.format in ("JPEG", "MPO"):
             raise OrchardError(f"{path} is a JPEG, which blurs a mask's values; export the masks again, as PNG")
         has_one_channel = picture.mode not in ("RGB", "RGBA", "LA", "1", "P", "CMYK")
-        if has_one_channel or (_has_coloured_palette(picture) and not by_colour):
+        if has_one_channel or (_has_class_indices(picture) and not by_colour):
             return MaskPicture(path, _whole_numbers(np.asarray(picture), path), is_coloured=False)
         channels = np.asarray(picture.convert("RGBA"))
     opacity = channels[..., 3]
@@ -72,11 +72,15 @@ def read_mask_picture(path: Path, *, by_colour: bool = False) -> MaskPicture:
     return MaskPicture(path, colours, is_coloured=True)
 
 
-def _has_coloured_palette(picture: Pillow.Image) -> bool:
+def _has_class_indices(picture: Pillow.Image) -> bool:
+    """A grey palette holds the values itself. And where black is used but is not first, an editor chose the order."""
     if picture.mode != "P":
         return False
     palette = np.reshape(picture.getpalette() or [], (-1, 3))
-    return bool(np.ptp(palette, axis=1).any())
+    is_used = np.array(picture.histogram()[: len(palette)]) > 0
+    is_black = ~palette.any(axis=1)
+    is_reordered = (is_black & is_used).any() and palette[0].any()
+    return bool(np.ptp(palette, axis=1).any() and not is_reordered)
 
 
 def _whole_numbers(values: Array, path: Path) -> Array:

@@ -256,6 +256,20 @@ def test_a_voc_box_that_its_mask_lacks_is_not_learnt_as_background(read):
     assert (photo.mask[5:15, 65:75] == 255).all() and photo.boxes.tolist() == [*BOXES, [65, 5, 75, 15]]
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"20260501-a.jpg": None, "20260502-a.txt": yolo(), "data.yaml": YAML},
+        {"20260501-a.jpg": None, "c.json": coco(name="20260502-a.jpg")},
+        {"test/a.jpg": None, "train/b.jpg": None, "train/_annotations.coco.json": coco(name="a.jpg")},
+    ],
+    ids=["another day, yolo", "another day, coco", "another split"],
+)
+def test_labels_of_a_missing_photo_go_to_no_other(read, files):
+    with pytest.raises(OrchardError, match="has no labels"):
+        read(files)
+
+
 def in_splits(photo, label, text, names=("Train", "Validation", "Test")):
     """The photos share a name, as the frames of several videos do."""
     return {photo.format(name): None for name in names} | {label.format(name): text for name in names}

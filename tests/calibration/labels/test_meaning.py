@@ -9,7 +9,7 @@ from calibration.labels.folder import LabelledFolder
 from calibration.labels.summary import summary_lines
 from edge import OrchardError
 from edge.vision.classes import BUILT_IN
-from tests.support.labels import NAMES, TRUTH, coco, labelme, write_files, yolo
+from tests.support.labels import NAMES, TRUTH, coco, labelme, with_palette, write_files, yolo
 
 WHITE = np.uint8(TRUTH == 1) * 255
 SOFT = cv2.circle(np.zeros_like(TRUTH), (40, 30), 20, 255, -1, cv2.LINE_AA)
@@ -44,6 +44,7 @@ def pose(keypoints):
         ({"masks/a.png": Image.fromarray(np.dstack([SOFT, 0 * SOFT, 0 * SOFT]))}, "anti-aliased"),
         ({"masks/a.tif": Image.fromarray(np.float32(SOFT / 255))}, "holds fractions"),
         ({"masks/a.png": RED}, "labelmap.txt.*--class '#ff0000=CLASS'"),
+        ({"masks/a.png": with_palette(TRUTH != 1, [(255, 0, 0), (0, 0, 0)])}, "what its #ff0000 means"),
         ({"masks/a.png": RED, "labelmap.txt": "apple:255,0,0::\nleaf:255,0,0::"}, "apple and leaf share a colour"),
         ({"boxes.csv": "image,x0,y0,x1,y1\na.jpg,0.1,0.1,0.3,0.3"}, "from 0 to 1.*where pixels belong"),
         ({"boxes.csv": "image,x0,y0,x1,y1\na.jpg,100,100,300,300"}, "lies outside a.jpg"),
