@@ -6,7 +6,7 @@ DATA ?= ../shared/data
 # Each test process has a core to itself.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 
-.PHONY: demo test test-quick test-kernel test-arm lint bench firmware
+.PHONY: demo test test-quick test-kernel test-wifi test-arm lint bench firmware
 
 demo: $(VENV)/installed
 	$(BIN)/orchard demo --out demo
@@ -19,6 +19,9 @@ test-quick: $(VENV)/installed-dev
 
 test-kernel: $(VENV)/installed-dev
 	$(BIN)/python -m tests.kernel.virtual_machine
+
+test-wifi: $(VENV)/installed-dev
+	$(BIN)/python -m tests.support.bad_wifi 500
 
 test-arm: $(VENV)/installed
 	.ci/arm $(BIN)

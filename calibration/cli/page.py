@@ -45,6 +45,11 @@ def _link(host: str, port: int, token: str) -> str:
     return page_link(host, port, token)
 
 
+def _show_link(link: str) -> None:
+    segno.make(link).terminal(compact=True)
+    click.echo(link)
+
+
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -87,26 +92,32 @@ def page(
     new_token: bool,
 ) -> None:
     """Serve the field page for RIG_FILE: by default rig.toml, or else the installed one, or else a new one."""
-    from calibration.page.app import MAX_UPLOAD_BYTES, THREADS, make_app  # the sticker needs no scikit-learn
+    from calibration.page.app import THREADS, make_app  # the sticker needs no scikit-learn
+    from calibration.page.refusals import MAX_UPLOAD_BYTES
     from calibration.rig.viewfinder import Viewfinder
 
     rig_file = rig_file or _usual_rig()
     other_sources = _sources_by_camera(read_rig(rig_file), sources, camera_name)
-    listener = _listen(host, port)
+    token = page_token(rig_file, new_token)
+    try:
+        listener = _listen(host, port)
+    except OrchardError as error:
+        if not new_token:
+            raise
+        _show_link(_link(host, port, token))
+        say(f"Earlier links are shut out, even from a page that is running. No new page was started: {error}")
+        return
     os.nice(_NICENESS)  # the loop comes first
     cv2.setNumThreads(1)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    token = page_token(rig_file, new_token)
     with listener, closing(Viewfinder(rig_file, other_sources)) as viewfinder, threadpool_limits(1):
-        app = make_app(viewfinder, folder or rig_file.parent / "labelled", token)
+        app = make_app(viewfinder, folder or rig_file.parent / "labelled")
         server = create_server(
             app, sockets=[listener], threads=THREADS, max_request_body_size=MAX_UPLOAD_BYTES + 10**6, ident=None
         )
         address, real_port = listener.getsockname()[:2]
-        link = _link(host, real_port, token)
-        segno.make(link).terminal(compact=True)
-        click.echo(link)
+        _show_link(_link(host, real_port, token))
         if address in ("127.0.0.1", "::1"):
             say("Only this machine can open that. For a phone, add --host with the robot's address.")
         server.run()

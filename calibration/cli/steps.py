@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +19,10 @@ from calibration.rig.measurement import Measurement, chosen_camera
 from calibration.rig.outputs import RewiringNeededError
 from calibration.rig.saving import save
 from calibration.rig.scale import measure_live_scale, measure_scale, set_distance
-from calibration.rig.timing import Pass, measure_timing
+from calibration.rig.timing import Pass, timing_correction
 from calibration.rig.viewfinder import Viewfinder
 from edge.arrays import Image
 from edge.atomic import write_atomically
-from edge.cameras.capture import kind_of
 from edge.cli.output import ANY_PATH, FILE, json_option, report, say
 from edge.errors import OrchardError, naming
 from edge.media.files import media_at
@@ -293,9 +292,8 @@ def bands(
         measurement = set_bands(rig, camera, bands_m, offset, rewired)
         if picture:
             frame = viewfinder.picture(camera)
-        elif kind_of(rig.cameras[camera].source) in ("picamera2", "jetson"):
-            with suppress(OrchardError):  # only to learn its real size, for its sensor may be a wide one
-                viewfinder.picture(camera)
+        else:
+            viewfinder.learn_size(camera)
     _save(rig_file, measurement, as_json, viewfinder)
     if picture and frame is not None:
         write_picture(picture, with_bands(frame, read_rig(rig_file), camera))
@@ -336,4 +334,4 @@ def timing(
     """
     rig = read_rig(rig_file)
     camera = None if camera_name is None else chosen_camera(rig, camera_name)
-    _save(rig_file, measure_timing(rig, Pass(*slow), Pass(*fast), nozzle, camera), as_json)
+    _save(rig_file, timing_correction(rig_file, Pass(*slow), Pass(*fast), nozzle, camera), as_json)

@@ -2,35 +2,32 @@
 
 import threading
 from pathlib import Path
-from typing import Any
 
 from flask import Flask, g, render_template, request
-from pydantic import ValidationError
-from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, ServiceUnavailable
 
-from calibration.page.access import guard
-from calibration.page.exchange import BRUSH_COLOURS
+from calibration.page.access import guard, robot_id
+from calibration.page.change_log import ChangeLog
 from calibration.page.models import model_routes
+from calibration.page.number_fields import NUMBER_FIELDS
 from calibration.page.painted_folder import PaintedFolder
+from calibration.page.refusals import MAX_UPLOAD_BYTES, REFUSED_ERRORS, refusal
 from calibration.page.set_up import setup_routes
 from calibration.page.teach import teach_routes
 from calibration.page.watch import watch_routes
-from calibration.rig.outputs import RewiringNeededError
 from calibration.rig.viewfinder import Viewfinder
-from edge.errors import OrchardError, first_problem
-from edge.vision.classes import CLASS_NAMES
 
-MAX_UPLOAD_BYTES = 40 * 10**6
 THREADS = 24
 _RESERVED_FOR_STOP = 4
+# STOP must never wait, and does no harm twice. The others carry ids, which each photo's stroke history keeps.
+_SAFE_TO_REPEAT = "watch.stop", "teach.stroke", "teach.guess", "teach.undo"
 
 
-def make_app(viewfinder: Viewfinder, folder: Path, token: str) -> Flask:
+def make_app(viewfinder: Viewfinder, folder: Path) -> Flask:
+    rig_file = viewfinder.rig_file
     app = Flask(__name__, template_folder=".")
     app.config["MAX_CONTENT_LENGTH"] = MAX_UPLOAD_BYTES
-    guard(app, token)
+    guard(app, rig_file)
     _reserve_threads_for_stop(app)
-    rig_file = viewfinder.rig_file
     painted = PaintedFolder(folder)
     tabs = [
         teach_routes(painted, viewfinder),
@@ -40,18 +37,24 @@ def make_app(viewfinder: Viewfinder, folder: Path, token: str) -> Flask:
     ]
     for routes in tabs:
         app.register_blueprint(routes, url_prefix="/api")
+    _make_changes_once(app, ChangeLog(rig_file, folder / "images"))
 
     @app.get("/")
     def index() -> str:
-        brushes = [
-            (class_id, name, BRUSH_COLOURS[class_id].tobytes().hex()) for class_id, name in enumerate(CLASS_NAMES)
-        ]
-        other_last = brushes[1:] + brushes[:1]
-        return render_template("index.html", brushes=other_last, max_upload_bytes=MAX_UPLOAD_BYTES)
+        return render_template(
+            "index.html", robot_id=robot_id(rig_file), number_fields=NUMBER_FIELDS, max_upload_bytes=MAX_UPLOAD_BYTES
+        )
 
-    for kind in (OrchardError, ValidationError, OSError, HTTPException):
-        app.register_error_handler(kind, _refusal)
+    for kind in REFUSED_ERRORS:
+        app.register_error_handler(kind, refusal)
     return app
+
+
+def _make_changes_once(app: Flask, log: ChangeLog) -> None:
+    for rule in app.url_map.iter_rules():
+        is_a_change = "POST" in (rule.methods or ())
+        if is_a_change and rule.endpoint not in _SAFE_TO_REPEAT:
+            app.view_functions[rule.endpoint] = log.once(app.view_functions[rule.endpoint])
 
 
 def _reserve_threads_for_stop(app: Flask) -> None:
@@ -69,19 +72,3 @@ def _reserve_threads_for_stop(app: Flask) -> None:
     def release_thread(_: BaseException | None) -> None:
         if g.pop("has_thread", False):
             free_threads.release()
-
-
-def _refusal(error: Exception) -> tuple[dict[str, Any], int]:
-    if isinstance(error, TimeoutError):
-        error = ServiceUnavailable("the robot is busy; try again")
-    if isinstance(error, RequestEntityTooLarge):
-        return {"error": f"that is too large; a photo may have up to {MAX_UPLOAD_BYTES // 10**6} MB"}, 413
-    if isinstance(error, HTTPException):
-        return {"error": error.description}, error.code or 500
-    if isinstance(error, OSError):
-        return {"error": f"{error.strerror or error}; check the robot's disk and the folder's rights"}, 500
-    if isinstance(error, RewiringNeededError):
-        return {"error": str(error), "needs_rewiring": True}, 409
-    if isinstance(error, ValidationError):
-        return {"error": first_problem(error)}, 400
-    return {"error": str(error)}, 400

@@ -1,5 +1,6 @@
-"""What puts labels on a mask: a finger's stroke, or a model's guess."""
+"""What puts labels on a mask: a finger's stroke, or the dabs of a model's guess."""
 
+import secrets
 from typing import Annotated, Literal
 
 import cv2
@@ -19,11 +20,18 @@ _DABS_A_CLASS = 90
 _CLEARANCE = np.ones((7, 7), np.uint8)
 
 
-class Stroke(Message):
-    """In shares of the photo's width and height."""
+class Edit(Message):
+    """A request to change one photo's mask."""
 
     photo: str
-    brush: Literal[0, 1, 2, 3, 255]
+    id: str = Field(default_factory=secrets.token_urlsafe, max_length=64)
+    """Given by the phone, which may send the same edit many times."""
+
+
+class Stroke(Edit):
+    """In shares of the photo's width and height."""
+
+    brush: int = Field(ge=0, le=UNLABELLED)
     radius: float = Field(gt=0, le=0.5)
     points: list[tuple[_Share, _Share]] = Field(min_length=1, max_length=4000)
 
@@ -34,23 +42,38 @@ class Stroke(Message):
         cv2.polylines(mask, [points], False, (self.brush,), thickness_px)
 
 
-class Guess(Message):
-    photo: str
+class Dabs(Edit):
+    model: str
+    size: tuple[int, int]
+    """Of the picture that the model saw."""
+    places: list[tuple[int, int, int]]
+    """Each is a class id, x and y."""
+
+    def draw(self, mask: Array) -> None:
+        """Never over what is painted."""
+        dabs = np.full(self.size[::-1], UNLABELLED, np.uint8)
+        for class_id, x, y in self.places:
+            cv2.circle(dabs, (x, y), _DAB_RADIUS_PX, (class_id,), -1)
+        np.copyto(mask, resize_labels(dabs, size_of(mask)), where=mask == UNLABELLED)
+
+
+class Guess(Edit):
     model: Literal["orchard", "sai-lda"]
     """Not apple, whose terms would pass to the user's own model."""
 
-    @property
-    def credit(self) -> str:
-        return self.model
-
-    def draw(self, frame: Image, mask: Array) -> None:
-        """Dabs where the model is sure, since a filled picture would drown out the strokes that correct it."""
+    def dabs(self, frame: Image) -> Dabs:
+        """Where the model is sure. A filled picture would drown out the strokes that correct it."""
         labels = sure_labels(frame) if self.model == "sai-lda" else edge.load(self.model).segment(frame).labels
-        dabs = np.full_like(labels, UNLABELLED)
         random = np.random.default_rng(0)
+        places = []
         for class_id in range(len(CLASS_NAMES)):
             well_inside = cv2.erode((labels == class_id).view(np.uint8), _CLEARANCE)
-            places = random.permutation(np.argwhere(well_inside))
-            for y, x in places[:_DABS_A_CLASS].tolist():
-                cv2.circle(dabs, (x, y), _DAB_RADIUS_PX, (class_id,), -1)
-        np.copyto(mask, resize_labels(dabs, size_of(mask)), where=mask == UNLABELLED)
+            chosen = random.permutation(np.argwhere(well_inside))[:_DABS_A_CLASS]
+            places += [(class_id, x, y) for y, x in chosen.tolist()]
+        return Dabs(photo=self.photo, id=self.id, model=self.model, size=size_of(labels), places=places)
+
+
+class Undo(Message):
+    photo: str
+    edit: str = Field(max_length=64)
+    """The id of the stroke or guess to take back."""

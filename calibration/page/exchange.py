@@ -2,6 +2,9 @@
 
 import base64
 import io
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -17,6 +20,7 @@ from edge.vision.overlay import CLASS_COLOURS
 from edge.vision.scaling import fitted_size, resize_frame, size_of
 
 _MOST_JSON_BYTES = 200_000
+_LOCK_PATIENCE_S = 5
 BRUSH_COLOURS = np.array([(255, 255, 255), *CLASS_COLOURS[1:4, ::-1]], np.uint8)
 """Red, green and blue for each class."""
 
@@ -36,6 +40,17 @@ def received(kind: type[_Message]) -> _Message:
 def requested_camera(rig: Rig) -> int:
     """The place of the one that the query names. It needs to name none if the rig has only one."""
     return chosen_camera(rig, request.args.get("camera") or None, how_to_choose=", or reload the page")
+
+
+@contextmanager
+def holding(lock: threading.Lock) -> Iterator[None]:
+    """After a short wait the phone is told that the robot is busy, and asks again."""
+    if not lock.acquire(timeout=_LOCK_PATIENCE_S):
+        raise TimeoutError
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def jpeg(picture: Image, longest_px: int, quality: int = 85) -> bytes:

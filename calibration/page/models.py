@@ -49,26 +49,34 @@ def model_routes(rig_file: Path, painted: PaintedFolder) -> Blueprint:
         is_file = model.lower().endswith(".onnx")
         return edge.load(rig_file.parent / model if is_file else model)
 
+    def in_use() -> dict[str, Any]:
+        return {"in_use_by_camera": history.state(chosen())["in_use_by_camera"]}
+
     @routes.get("/models")
     def state() -> dict[str, Any]:
         fit_state = fitter.state()  # first, so that a finished fit never lacks its result
-        return fit_state | history.state(chosen()) | {"all": known_models()}
+        models = history.state(chosen())
+        return (
+            fit_state
+            | models
+            | {"all": known_models(), "has_newer_strokes": fitter.has_newer_strokes(models["newest"])}
+        )
 
     @routes.post("/fit")
     def fit() -> dict[str, Any]:
         fitter.start(chosen())
-        return state()
+        return {}
 
     @routes.post("/use")
     def use() -> dict[str, Any]:
         model = checked(received(_Choice).model)
         history.use(model, chosen())
-        return state()
+        return in_use()
 
     @routes.post("/go-back")
     def go_back() -> dict[str, Any]:
         history.go_back(chosen())
-        return state()
+        return in_use()
 
     @routes.get("/result")
     def result() -> Response:

@@ -1,47 +1,61 @@
 """The photos being taught and their strokes, kept in the folder form that `calibrate fit` reads."""
 
 import re
+import threading
 import time
-from collections.abc import Callable
+import unicodedata
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image as Pillow
 from PIL.PngImagePlugin import PngInfo
+from pydantic import ValidationError
 
-from calibration.labels.masks import MASK_ENDINGS, PAINTED, MaskReader, mask_source
+from calibration.labels.masks import MASK_ENDINGS, MaskReader, mask_source
 from calibration.labels.names import by_stem, stem_of
+from calibration.page.brushes import Dabs, Stroke
 from calibration.page.exchange import jpeg
+from calibration.page.same_photos import same_photo
+from calibration.page.stroke_history import StrokeHistory, checksum
 from edge.arrays import Array, Image
 from edge.atomic import replacing, write_atomically
 from edge.errors import OrchardError
 from edge.media.photos import PHOTO_ENDINGS, read_reduced
 from edge.vision.class_names import ClassNames
-from edge.vision.classes import MODEL_LABELLED, UNLABELLED
+from edge.vision.classes import BUILT_IN, UNLABELLED
 
 MAX_PHOTOS = 500
 KEPT_PX = 1280
-_UNDO_STEPS = 200
-
-
-class _UndoStep(NamedTuple):
-    stem: str
-    earlier_file: bytes | None
-    """None if the photo had no mask."""
+_JOINERS = "\u200c\u200d"  # part of the spelling in Persian and Indian scripts
 
 
 def safe_name(name: str) -> str:
-    """For a file, on any system."""
-    return re.sub(r"[^\w()-]+", " ", name)[:50].strip() or "photo"
+    """For a file, on any system. Letters of every script stay, with their accents and vowel signs."""
+
+    def is_kept(character: str) -> bool:
+        is_letter_mark_or_number = unicodedata.category(character)[0] in "LMN"
+        return is_letter_mark_or_number or character in f"_()-{_JOINERS}"
+
+    composed = unicodedata.normalize("NFC", name)
+    spaced = "".join(character if is_kept(character) else " " for character in composed)
+    return " ".join(spaced.split())[:50].strip() or "photo"
+
+
+@lru_cache(maxsize=MAX_PHOTOS)
+def _size_of_file(photo: Path, _version: int) -> tuple[int, int]:
+    _, size = read_reduced(photo, least_pixels=1)
+    return size
 
 
 class PaintedFolder:
-    """Photos go by their stems. Not safe for two threads at once."""
+    """Photos go by their stems. Whoever changes it, or lists its photos, holds its lock."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._undo: list[_UndoStep] = []
+        self.lock = threading.Lock()
+        self.class_table = BUILT_IN
         self.refresh()
 
     def refresh(self) -> None:
@@ -58,6 +72,11 @@ class PaintedFolder:
     def painted_stems(self) -> list[str]:
         return [stem for stem in self._photos if self.revision(stem)]
 
+    @property
+    def painted_times(self) -> dict[str, int]:
+        """When each painted photo's mask was last written."""
+        return {stem: self._masks[stem].stat().st_mtime_ns for stem in self.painted_stems}
+
     def revision(self, stem: str) -> tuple[int, int] | None:
         """Changes with each stroke, and is later for later ones. None for a photo without a mask."""
         if stem not in self._masks:
@@ -67,16 +86,28 @@ class PaintedFolder:
 
     def path(self, stem: str) -> Path:
         if stem not in self._photos:
+            self.folder.stat()  # if its disk is missing, this raises an error that is worth a retry
             raise OrchardError("that photo is gone; choose another")
         return self._photos[stem]
 
     def photo(self, stem: str, least_pixels: int) -> tuple[Image, tuple[int, int]]:
         return read_reduced(self.path(stem), least_pixels)
 
+    def photo_version(self, stem: str) -> int:
+        """Changes if somebody replaces the photo's file."""
+        return self.path(stem).stat().st_mtime_ns
+
+    def size(self, stem: str) -> tuple[int, int]:
+        return _size_of_file(self.path(stem), self.photo_version(stem))
+
     def mask(self, stem: str, size: tuple[int, int]) -> Array:
         if stem in self._masks:
             return self._reader.read(self._masks[stem], size)
         return np.full(size[::-1], UNLABELLED, np.uint8)
+
+    def same_as(self, frame: Image) -> str | None:
+        self.refresh()
+        return same_photo(frame, self._photos)
 
     def add(self, frame: Image, name: str) -> str:
         """Numbers it, so that nothing is overwritten, and keeps it upright, at a size fit for a phone."""
@@ -106,48 +137,75 @@ class PaintedFolder:
         if mask:
             mask.replace(removed / f"{photo.stem} {moment} mask{mask.suffix}")
         photo.replace(removed / f"{photo.stem} {moment}{photo.suffix}")
-        self._undo = [step for step in self._undo if step.stem != stem]
+        self._history_file(photo).unlink(missing_ok=True)
         self.refresh()
 
-    def paint(self, stem: str, size: tuple[int, int], draw: Callable[[Array], None], model: str | None = None) -> None:
-        """The mask is on the disk when this returns. `model` is the one that drew, if it was not the user."""
-        before = self.mask(stem, size)
-        mask = before.copy()
-        draw(mask)
-        if (mask == before).all():
+    def paint(self, edit: Stroke | Dabs) -> None:
+        """The mask is on the disk when this returns. An edit that has come before changes nothing."""
+        size = self._size_for_edit(edit.photo)
+        history, mask = self._history_and_mask(edit.photo, size)
+        if history.knows(edit.id):
             return
+        history.add(edit, size)
+        painted = mask.copy()
+        edit.draw(painted)
+        self._write(edit.photo, history, mask, painted)
+
+    def undo(self, stem: str, edit_id: str) -> None:
+        """Later strokes stay, whoever made them."""
+        size = self._size_for_edit(stem)
+        history, mask = self._history_and_mask(stem, size)
+        history.undo(edit_id)
+        self._write(stem, history, mask, history.mask(size))
+
+    def _size_for_edit(self, stem: str) -> tuple[int, int]:
+        """The phone drops an edit whose photo is gone, so that must be so now, and not at the last refresh."""
+        if stem not in self._photos or not self._photos[stem].exists():
+            self.refresh()
+        return self.size(stem)
+
+    def _history_file(self, photo: Path) -> Path:
+        return self.folder / ".history" / photo.relative_to(self.folder / "images").with_suffix(".json")
+
+    def _mask_file(self, stem: str) -> Path:
         name = self.path(stem).relative_to(self.folder / "images")
         path = self._masks.get(stem, self.folder / "masks" / name.with_suffix(".png"))
         if path.suffix.lower() != ".png":
             raise OrchardError(f"the page paints only on PNG masks; save {path.name} as one")
-        earlier = path.read_bytes() if path.exists() else None
+        return path
+
+    def _history_and_mask(self, stem: str, size: tuple[int, int]) -> tuple[StrokeHistory, Array]:
+        """Brought into agreement, if they were not."""
+        mask_file = self._mask_file(stem)
+        history = StrokeHistory()
+        with suppress(FileNotFoundError, ValidationError):
+            history = StrokeHistory.model_validate_json(self._history_file(self.path(stem)).read_bytes())
+        mask = self.mask(stem, size)
+        found = checksum(mask)
+        if found == history.checksum_after:
+            return history, mask
+        if found == history.checksum_before:  # the last change got no further than the history
+            mask = history.mask(size)
+            self._write_mask(stem, mask, history.source)
+        else:
+            history.start_from(mask, mask_source(mask_file))
+        return history, mask
+
+    def _write(self, stem: str, history: StrokeHistory, before: Array, after: Array) -> None:
+        """The history goes first, since the mask can be drawn again from it."""
+        history.checksum_before, history.checksum_after = checksum(before), checksum(after)
+        write_atomically(self._history_file(self.path(stem)), history.model_dump_json().encode(), durable=True)
+        if history.checksum_after != history.checksum_before:
+            self._write_mask(stem, after, history.source)
+
+    def _write_mask(self, stem: str, mask: Array, source: str) -> None:
+        path = self._mask_file(stem)
+        if (mask == UNLABELLED).all():
+            path.unlink(missing_ok=True)
+            self._masks.pop(stem, None)
+            return
         notes = PngInfo()
-        notes.add_text("Source", _source_after_painting(path, model))
+        notes.add_text("Source", source)
         with replacing(path, durable=True) as draft:
             Pillow.fromarray(mask).save(draft, pnginfo=notes, compress_level=1)
         self._masks[stem] = path
-        self._undo.append(_UndoStep(stem, earlier))
-        del self._undo[:-_UNDO_STEPS]
-
-    def can_undo(self, stem: str) -> bool:
-        return stem in self._masks and any(step.stem == stem for step in self._undo)
-
-    def undo(self, stem: str) -> None:
-        if not self.can_undo(stem):
-            return
-        last = max(index for index, step in enumerate(self._undo) if step.stem == stem)
-        earlier_file = self._undo.pop(last).earlier_file
-        if earlier_file:
-            write_atomically(self._masks[stem], earlier_file, durable=True)
-        else:
-            self._masks.pop(stem).unlink()
-
-
-def _source_after_painting(mask_path: Path, model: str | None) -> str:
-    """Who made the mask. A model's share in it is never forgotten."""
-    source = mask_source(mask_path) or PAINTED
-    if model and MODEL_LABELLED not in source:
-        source = f"{source}, partly {MODEL_LABELLED} by {model}"
-    if source.startswith(PAINTED):
-        return source
-    return f"{PAINTED} on {source}"

@@ -48,10 +48,13 @@ class PreviewForest:
     def __init__(self, painted: PaintedFolder) -> None:
         self._painted = painted
         self._backbone = start_session(backbone(), threads=1)
-        self.features = lru_cache(maxsize=4)(self._compute_features)
+        self._features = lru_cache(maxsize=4)(self._compute_features)
         self._sample = lru_cache(maxsize=2 * _LATEST_PHOTOS)(self._take_sample)
         self._forest = lru_cache(maxsize=1)(self._grow)
         self._warm_up()
+
+    def features(self, stem: str) -> PhotoFeatures:
+        return self._features(self._painted.photo_version(stem), stem)
 
     def guess(self, stem: str) -> tuple[Array, Array] | None:
         """Labels, and where it is unsure. None until two classes have been painted."""
@@ -97,7 +100,7 @@ class PreviewForest:
         rows = pixel_rows(features.maps, frame.shape, pixels, 1)
         _labels_and_doubt(MixedForest.of_strokes(rows, pixels % 2), features)
 
-    def _compute_features(self, stem: str) -> PhotoFeatures:
+    def _compute_features(self, _version: int, stem: str) -> PhotoFeatures:
         frame, size = self._painted.photo(stem, DECODED_PIXELS)
         frame = np.ascontiguousarray(to_working_size(frame))
         return PhotoFeatures(frame, size, feature_maps(frame, self._backbone))

@@ -1,13 +1,15 @@
 """The requests of the Set up tab. With several cameras, each names its own in the query, as `?camera=left`."""
 
 from collections import defaultdict
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from flask import Blueprint, Response, request
 from pydantic import Field
 
+from calibration.page.done_steps import DoneSteps
 from calibration.page.encoder_drive import EncoderDrive
 from calibration.page.exchange import Message, data_url, jpeg, received, requested_camera
 from calibration.rig.bands import height_ruler, set_bands
@@ -20,11 +22,12 @@ from calibration.rig.machine import CAMERA_KEYS, add_camera, choices, remove_cam
 from calibration.rig.measurement import Measurement
 from calibration.rig.saving import save
 from calibration.rig.scale import measure_live_scale, set_distance
-from calibration.rig.timing import Pass, measure_timing
+from calibration.rig.timing import Pass, timing_correction
 from calibration.rig.viewfinder import Viewfinder
 from edge.errors import OrchardError
 from edge.rig.file import read_rig
 from edge.rig.lens import corrected
+from edge.rig.settings import Rig
 from edge.rig.view import View
 from edge.vision.scaling import size_of
 from firmware_bridge.messages import MAX_CAMERAS
@@ -42,7 +45,10 @@ class _Machine(Message):
     yaw_deg: float | None = None
     roll_deg: float | None = None
     port: str | None = None
-    mode: str | None = None
+
+
+class _Mode(Message):
+    mode: str
 
 
 class _Removal(Message):
@@ -54,7 +60,7 @@ class _Focus(Message):
 
 
 class _Scale(Message):
-    square_mm: float
+    square_mm: float = Board.square_mm
     distance_m: float | None = None
 
 
@@ -83,9 +89,18 @@ def _machine_settings(rig_file: Path) -> dict[str, Any]:
     return given
 
 
+def _check_can_spray(rig: Rig) -> None:
+    """The rig file's own checks name its keys, where the page has steps."""
+    if not rig.nozzle:
+        raise OrchardError("spraying needs nozzles; first do step 6, Nozzle bands")
+    if rig.speed.source == "none":
+        raise OrchardError("spraying needs the machine's speed; first do step 7, Wheel encoder")
+
+
 def setup_routes(viewfinder: Viewfinder) -> Blueprint:
     routes = Blueprint("setup", __name__)
     rig_file = viewfinder.rig_file
+    done_steps = DoneSteps(rig_file)
     drive = EncoderDrive(rig_file)
     views_by_source: dict[str, list[BoardView]] = defaultdict(list)
 
@@ -95,8 +110,10 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
     def lens_views(camera: int) -> list[BoardView]:
         return views_by_source[read_rig(rig_file).cameras[camera].source]
 
-    def saved(measurement: Measurement) -> dict[str, Any]:
+    def saved(step: str, measurement: Measurement) -> dict[str, Any]:
         measurement = save(rig_file, measurement, viewfinder)
+        with suppress(OSError):  # the change is made, and only its tick is missing
+            done_steps.note(step, measurement.camera)
         return {"words": measurement.words, "warning": measurement.warning}
 
     @routes.get("/rig")
@@ -110,11 +127,13 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
         camera_values = rig.cameras[camera].model_dump(include=set(CAMERA_KEYS))
         source = camera_values["source"].removesuffix(":0")
         camera_values["source"] = source if source in offered["source"] else None  # another may hold a password
-        view = View.of(rig, camera, viewfinder.upright_size(viewfinder.rig().cameras[camera]))
+        view = View.of(rig, camera, viewfinder.upright_size(rig, camera))
         return rig.model_dump(include={"mode", "link", "spray"}) | {
             "cameras": names,
             "most_cameras": MAX_CAMERAS,
             "camera": camera_values,
+            "distance_m": rig.distance_m(camera),
+            "done": done_steps.of(rig, camera, view),
             "nozzles": [rig.nozzle[place].model_dump() | {"output": place + 1} for place in rig.nozzles_of(camera)],
             "first_free_output": len(rig.nozzle) + 1,
             "ruler": height_ruler(view),
@@ -144,30 +163,39 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
     @routes.post("/machine")
     def machine() -> dict[str, Any]:
         given = _machine_settings(rig_file)
-        camera = chosen() if any(key in given for key in CAMERA_KEYS) else None
-        answer = saved(set_machine(read_rig(rig_file), camera, given))
+        rig = read_rig(rig_file)
+        answer = saved("machine", set_machine(rig, requested_camera(rig), given))
         return answer | {"camera": given.get("name")}
 
     @routes.post("/camera-add")
     def camera_add() -> dict[str, Any]:
         given = _machine_settings(rig_file)
-        answer = saved(add_camera(read_rig(rig_file), given))
+        rig = read_rig(rig_file)
+        answer = saved("machine", replace(add_camera(rig, given), camera=len(rig.cameras)))
         return answer | {"camera": given["name"]}
+
+    @routes.post("/mode")
+    def mode() -> dict[str, Any]:
+        rig = read_rig(rig_file)
+        given = received(_Mode)
+        if given.mode != "targets":
+            _check_can_spray(rig)
+        return saved("mode", set_machine(rig, None, given.model_dump()))
 
     @routes.post("/camera-remove")
     def camera_remove() -> dict[str, Any]:
         camera = chosen()
-        answer = saved(remove_camera(read_rig(rig_file), camera, received(_Removal).rewired))
+        removal = save(rig_file, remove_camera(read_rig(rig_file), camera, received(_Removal).rewired), viewfinder)
         viewfinder.note_removal(camera)
-        return answer | {"more": True}
+        return {"words": removal.words, "warning": removal.warning, "camera": read_rig(rig_file).cameras[0].name}
 
     @routes.post("/focus")
     def focus() -> dict[str, Any]:
-        return saved(measure_exposure(viewfinder, chosen(), received(_Focus).top_speed_m_s))
+        return saved("focus", measure_exposure(viewfinder, chosen(), received(_Focus).top_speed_m_s))
 
     @routes.post("/grey-card")
     def grey_card() -> dict[str, Any]:
-        return saved(measure_white_balance(viewfinder, chosen()))
+        return saved("grey-card", measure_white_balance(viewfinder, chosen()))
 
     @routes.get("/checkerboard.pdf")
     def board() -> Response:
@@ -179,17 +207,17 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
         view = find_board(viewfinder.picture(camera), Board(), viewfinder.rig().cameras[camera])
         views = lens_views(camera)
         views[:] = with_view(views, view)
-        return {"words": f"View {len(views)} is good. Move the board and tilt it another way.", "more": True}
+        return {"words": f"View {len(views)} is good. Move the board and tilt it another way."}
 
     @routes.post("/lens-forget")
     def lens_forget() -> dict[str, Any]:
         lens_views(chosen()).clear()
-        return {"words": "The views are forgotten.", "more": True}
+        return {"words": "The views are forgotten."}
 
     @routes.post("/lens")
     def lens() -> dict[str, Any]:
         camera = chosen()
-        answer = saved(measure_lens(lens_views(camera), Board(), camera))
+        answer = saved("lens", measure_lens(lens_views(camera), Board(), camera))
         lens_views(camera).clear()
         return answer
 
@@ -197,41 +225,42 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
     def scale() -> dict[str, Any]:
         given = received(_Scale)
         if given.distance_m is not None:
-            return saved(set_distance(read_rig(rig_file), chosen(), given.distance_m))
-        return saved(measure_live_scale(viewfinder, chosen(), Board(square_mm=given.square_mm)))
+            return saved("scale", set_distance(read_rig(rig_file), chosen(), given.distance_m))
+        return saved("scale", measure_live_scale(viewfinder, chosen(), Board(square_mm=given.square_mm)))
 
     @routes.post("/bands")
     def bands() -> dict[str, Any]:
         given = received(_Bands)
-        return saved(set_bands(read_rig(rig_file), chosen(), given.bands_m, given.offset_m, given.rewired))
+        viewfinder.learn_size(chosen())
+        return saved("bands", set_bands(read_rig(rig_file), chosen(), given.bands_m, given.offset_m, given.rewired))
 
     @routes.get("/ticks")
     def ticks() -> dict[str, Any]:
-        return {"ticks": drive.ticks()}
+        return {"ticks": drive.ticks(), "is_counting": drive.is_counting}
 
     @routes.post("/encoder-start")
     def encoder_start() -> dict[str, Any]:
         drive.start()
-        return {"words": "Counting. Drive to the second mark and stop.", "more": True}
+        return {"words": "Counting. Drive to the second mark and stop."}
 
     @routes.post("/encoder-cancel")
     def encoder_cancel() -> dict[str, Any]:
         drive.end()
-        return {"words": "Counting has stopped.", "more": True}
+        return {"words": "Counting has stopped."}
 
     @routes.post("/encoder")
     def encoder() -> dict[str, Any]:
-        counted = drive.ticks()
+        counted = drive.finish()
         if counted is None:
             raise OrchardError("nothing is being counted; stand at the first mark, and tap Start")
-        measurement = measure_encoder(counted, received(_Drive).driven_m)
+        answer = saved("encoder", measure_encoder(counted, received(_Drive).driven_m))
         drive.end()
-        return saved(measurement)
+        return answer
 
     @routes.post("/timing")
     def timing() -> dict[str, Any]:
         given = received(_Timing)
         camera = None if given.every_camera else chosen()
-        return saved(measure_timing(read_rig(rig_file), given.slow, given.fast, camera=camera))
+        return saved("timing", timing_correction(rig_file, given.slow, given.fast, camera=camera))
 
     return routes

@@ -1,20 +1,24 @@
 """The requests of the Teach tab."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 from flask import Blueprint, Response, request
 
-from calibration.page.brushes import Guess, Stroke
+from calibration.page.brushes import Guess, Stroke, Undo
 from calibration.page.camera_photos import photo_name
-from calibration.page.exchange import BRUSH_COLOURS, Message, jpeg_response, layer_url, received, requested_camera
+from calibration.page.exchange import (
+    BRUSH_COLOURS,
+    Message,
+    holding,
+    jpeg_response,
+    layer_url,
+    received,
+    requested_camera,
+)
 from calibration.page.painted_folder import KEPT_PX, PaintedFolder
-from calibration.page.preview import PreviewForest
 from calibration.rig.viewfinder import Viewfinder
 from edge.arrays import Array, Image
 from edge.errors import OrchardError
@@ -24,7 +28,9 @@ from edge.vision.classes import UNLABELLED
 from edge.vision.exposure import exposure_fault
 from edge.vision.scaling import fitted_size, resize_labels
 
-_LOCK_TIMEOUT_S = 20
+if TYPE_CHECKING:
+    from calibration.page.preview import PreviewForest
+
 _THUMBNAIL_PX = 160
 _YELLOW = np.array([(255, 235, 0)], np.uint8)
 
@@ -48,59 +54,49 @@ def _unsure_url(unsure: Array) -> str:
     return layer_url(1 - areas, _YELLOW, b"\xff")
 
 
-@contextmanager
-def _holding(lock: threading.Lock) -> Iterator[None]:
-    if not lock.acquire(timeout=_LOCK_TIMEOUT_S):
-        raise TimeoutError
-    try:
-        yield
-    finally:
-        lock.release()
+def _check_exposure(frame: Image, name: str) -> None:
+    fault = exposure_fault(frame)
+    if fault:
+        raise OrchardError(f"{name} is too {'dark' if fault == 'dark' else 'glaring'} to learn from; take another")
 
 
 def teach_routes(painted: PaintedFolder, viewfinder: Viewfinder) -> Blueprint:
     routes = Blueprint("teach", __name__)
-    preview = PreviewForest(painted)
-    folder_lock = threading.Lock()
-    upload_lock = threading.Lock()
 
-    def layers(stem: str) -> dict[str, Any]:
-        size = preview.features(stem).size
-        guess = preview.guess(stem)
-        mask = resize_labels(painted.mask(stem, size), fitted_size(size, KEPT_PX))
-        return {
-            "photo": stem,
-            "strokes": layer_url(mask, BRUSH_COLOURS, b"\xff" * len(BRUSH_COLOURS)),
-            "overlay": guess and _overlay_url(guess[0]),
-            "unsure": guess and _unsure_url(guess[1]),
-            "painted": bool((mask != UNLABELLED).any()),
-            "can_undo": painted.can_undo(stem),
-        }
+    @cache
+    def preview() -> "PreviewForest":
+        """Made when the first photo is opened, so that STOP and set-up never wait for it to load."""
+        from calibration.page.preview import PreviewForest
 
-    def add(frame: Image, name: str) -> dict[str, str]:
-        fault = exposure_fault(frame)
-        if fault:
-            raise OrchardError(f"{name} is too {'dark' if fault == 'dark' else 'glaring'} to learn from; take another")
-        with _holding(folder_lock):
-            return {"photo": painted.add(frame, name)}
+        return PreviewForest(painted)
 
     @routes.get("/photos")
-    def photos() -> list[dict[str, Any]]:
-        with _holding(folder_lock):
+    def photos() -> dict[str, Any]:
+        with holding(painted.lock):
             painted.refresh()
-            preview.features.cache_clear()
             with_strokes = set(painted.painted_stems)
-            names = painted.names.items()
-            return [{"photo": stem, "name": name, "painted": stem in with_strokes} for stem, name in names]
+            listed = [
+                {
+                    "photo": stem,
+                    "name": name,
+                    "painted": stem in with_strokes,
+                    "version": str(painted.photo_version(stem)),
+                }
+                for stem, name in painted.names.items()
+            ]
+        brushes = [
+            {"id": one.id, "name": one.name, "colour": f"#{BRUSH_COLOURS[one.id].tobytes().hex()}"}
+            for one in painted.class_table
+        ]
+        return {"photos": listed, "brushes": brushes, "cameras": [camera.name for camera in viewfinder.rig().cameras]}
 
     @routes.get("/photo")
     def photo() -> Response:
         longest_px = _THUMBNAIL_PX if "small" in request.args else KEPT_PX
         frame, _ = painted.photo(request.args["photo"], least_pixels=longest_px**2 // 2)
         response = jpeg_response(frame, longest_px)
-        response.headers["Cache-Control"] = "private, no-cache"
-        response.add_etag()
-        response.make_conditional(request)
+        if "version" in request.args:  # so that a photo that has been seen opens without Wi-Fi
+            response.headers["Cache-Control"] = "private, max-age=86400, immutable"
         return response
 
     @routes.post("/take")
@@ -108,56 +104,74 @@ def teach_routes(painted: PaintedFolder, viewfinder: Viewfinder) -> Blueprint:
         rig = viewfinder.rig()
         camera = requested_camera(rig)
         frame = corrected(viewfinder.picture(camera), rig.cameras[camera])
-        return add(frame, photo_name(rig, camera))
-
-    @routes.get("/cameras")
-    def cameras() -> list[str]:
-        return [camera.name for camera in viewfinder.rig().cameras]
+        _check_exposure(frame, "the picture")
+        with holding(painted.lock):
+            return {"photo": painted.add(frame, photo_name(rig, camera))}
 
     @routes.post("/upload")
     def upload() -> dict[str, str]:
         file = request.files["photo"]
         name = file.filename or "photo"
-        with _holding(upload_lock):  # one at a time bounds the memory
-            frame, _ = read_reduced(file.stream, KEPT_PX**2, name)
-            return add(frame, name)
+        frame, _ = read_reduced(file.stream, KEPT_PX**2, name)
+        _check_exposure(frame, name)
+        with holding(painted.lock):
+            same = painted.same_as(frame)
+            if same:
+                return {"photo": same, "note": f"{name} is here already, as {painted.names[same]}"}
+            return {"photo": painted.add(frame, name)}
 
     @routes.post("/remove")
     def remove() -> dict[str, Any]:
-        with _holding(folder_lock):
+        with holding(painted.lock):
             painted.remove(received(_Photo).photo)
         return {}
 
     @routes.get("/layers")
-    def current() -> dict[str, Any]:
-        with _holding(folder_lock):
-            return layers(request.args["photo"])
+    def layers() -> dict[str, Any]:
+        """Nothing, if the phone already shows this revision of the photo's strokes."""
+        stem = request.args["photo"]
+        with holding(painted.lock):
+            revision = str(painted.revision(stem))
+            if revision == request.args.get("shown"):
+                return {}
+            size = painted.size(stem)
+            guess = preview().guess(stem)
+            mask = resize_labels(painted.mask(stem, size), fitted_size(size, KEPT_PX))
+        return {
+            "revision": revision,
+            "strokes": layer_url(mask, BRUSH_COLOURS, b"\xff" * len(BRUSH_COLOURS)),
+            "overlay": guess and _overlay_url(guess[0]),
+            "unsure": guess and _unsure_url(guess[1]),
+            "painted": bool((mask != UNLABELLED).any()),
+        }
 
     @routes.post("/stroke")
     def stroke() -> dict[str, Any]:
         given = received(Stroke)
-        with _holding(folder_lock):
-            painted.paint(given.photo, preview.features(given.photo).size, given.draw)
-            return layers(given.photo)
+        if len(painted.class_table) <= given.brush < UNLABELLED:
+            raise OrchardError("the robot has no such brush; reload the page")
+        with holding(painted.lock):
+            painted.paint(given)
+        return {}
 
     @routes.post("/guess")
     def guess() -> dict[str, Any]:
         given = received(Guess)
-        with _holding(folder_lock):
-            features = preview.features(given.photo)
-            painted.paint(given.photo, features.size, partial(given.draw, features.frame), given.credit)
-            return layers(given.photo)
+        with holding(painted.lock):
+            painted.paint(given.dabs(preview().features(given.photo).frame))
+        return {}
 
     @routes.post("/undo")
     def undo() -> dict[str, Any]:
-        with _holding(folder_lock):
-            stem = received(_Photo).photo
-            painted.undo(stem)
-            return layers(stem)
+        given = received(Undo)
+        with holding(painted.lock):
+            painted.undo(given.photo, given.edit)
+        return {}
 
     @routes.get("/next")
     def next_photo() -> dict[str, str | None]:
-        with _holding(folder_lock):
-            return {"photo": preview.most_uncertain(besides=request.args["photo"])}
+        with holding(painted.lock):
+            painted.refresh()
+            return {"photo": preview().most_uncertain(besides=request.args["photo"])}
 
     return routes

@@ -51,7 +51,12 @@ class _LoopNews:
         if time.monotonic() < self._pictures_wanted_until:
             shown_px = _SHOWN_PX if len(state["cameras"]) == 1 else _SHOWN_SIDE_BY_SIDE_PX
             views = [self._view(camera["name"], shown_px) for camera in state["cameras"]]
-        return state | {"loop": "running", "alarms": _alarms(state), "views": views}
+        return state | {
+            "loop": "running",
+            "is_controller_lost": _is_controller_lost(state),
+            "alarms": _alarms(state),
+            "views": views,
+        }
 
     def _view(self, camera_name: str, shown_px: int) -> Answer | None:
         try:
@@ -63,6 +68,12 @@ class _LoopNews:
         picture = tinted(image_from(frame["picture"]), image_from(frame["mask"]))
         address = data_url(jpeg(picture, shown_px, 75), "jpeg")
         return {"picture": address, "size": frame["size"], "boxes": frame["boxes"]}
+
+
+def _is_controller_lost(state: Answer) -> bool:
+    """Then nobody knows what the valves do, or how far the machine has gone."""
+    needs_controller = state["mode"] != "targets" or FaultKind.LINK.value in state["fault_kinds"]
+    return needs_controller and state["odometer_m"] is None and not state["lent"]
 
 
 def _alarms(state: Answer) -> list[dict[str, str]]:

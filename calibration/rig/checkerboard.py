@@ -14,6 +14,7 @@ from edge.rig.settings import Camera
 from edge.vision.scaling import size_of, working_size
 
 _SEARCH_PIXELS = 1280 * 960
+SQUARE_RANGE_MM = 5, 300
 _PRINT_PX_A_MM = 10
 
 
@@ -27,8 +28,11 @@ class Board:
     square_mm: float = 30
 
     def __post_init__(self) -> None:
-        if not 5 <= self.square_mm <= 300:
-            raise OrchardError(f"a square of {self.square_mm:g} mm is not from 5 to 300; measure one, in millimetres")
+        least_mm, most_mm = SQUARE_RANGE_MM
+        if not least_mm <= self.square_mm <= most_mm:
+            raise OrchardError(
+                f"a square of {self.square_mm:g} mm is not from {least_mm} to {most_mm}; measure one, in millimetres"
+            )
 
     @property
     def points_m(self) -> Array:

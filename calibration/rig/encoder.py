@@ -17,7 +17,7 @@ from firmware_bridge.packets import wrapped
 from firmware_bridge.session import Session
 
 _A_TICK_A_MM = Speed(source="encoder", ticks_per_m=1000)
-_LEAST_M, _MOST_M = 5, 1000
+DRIVE_RANGE_M = 5, 1000
 
 
 @contextmanager
@@ -53,8 +53,9 @@ def _first_status(link: Link, session: Session) -> Status:
 
 
 def check_distance(driven_m: float) -> None:
-    if not _LEAST_M <= driven_m <= _MOST_M:
-        raise OrchardError(f"{driven_m:g} m gives no good measure; drive from {_LEAST_M} to {_MOST_M} m, best 20")
+    least_m, most_m = DRIVE_RANGE_M
+    if not least_m <= driven_m <= most_m:
+        raise OrchardError(f"{driven_m:g} m gives no good measure; drive from {least_m} to {most_m} m, best 20")
 
 
 def measure_encoder(ticks: int, driven_m: float) -> Measurement:

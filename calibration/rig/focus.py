@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from calibration.rig.measurement import Measurement
+from calibration.rig.measurement import Measurement, check_speed
 from calibration.rig.viewfinder import Viewfinder
 from edge.arrays import Array, Image
 from edge.cameras.capture import kind_of
@@ -72,8 +72,7 @@ def _steepest(grey: Array) -> float:
 
 def measure_exposure(viewfinder: Viewfinder, camera: int, top_speed_m_s: float) -> Measurement:
     """Caps the exposure for that speed, and checks the picture under that cap."""
-    if not 0.1 <= top_speed_m_s <= 10:
-        raise OrchardError(f"a top speed of {top_speed_m_s:g} m/s is not from 0.1 to 10; divide km/h by 3.6")
+    check_speed(top_speed_m_s)
     settings = viewfinder.rig().cameras[camera]
     kind = kind_of(settings.source)
     exposure_s = round(min(_SMEAR_M / top_speed_m_s, 1 / settings.fps), 4)

@@ -7,6 +7,8 @@ from typing import Any
 from edge.errors import OrchardError
 from edge.rig.settings import Rig
 
+SPEED_RANGE_M_S = 0.1, 10
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -29,3 +31,9 @@ def chosen_camera(rig: Rig, name: str | None, how_to_choose: str = " with --came
         return rig.camera_number(name)
     except ValueError as error:
         raise OrchardError(f"{error}{how_to_choose if name is None else ''}") from None
+
+
+def check_speed(speed_m_s: float) -> None:
+    least_m_s, most_m_s = SPEED_RANGE_M_S
+    if not least_m_s <= speed_m_s <= most_m_s:
+        raise OrchardError(f"a speed of {speed_m_s:g} m/s is not from {least_m_s} to {most_m_s}; divide km/h by 3.6")

@@ -83,11 +83,11 @@ def _with_bands_checked(rig: Rig, measurement: Measurement, viewfinder: Viewfind
 def _unseen_bands(rig: Rig, viewfinder: Viewfinder) -> dict[int, OrchardError]:
     """By camera."""
     problems = {}
-    for number, camera in enumerate(rig.cameras):
+    for number in range(len(rig.cameras)):
         if not rig.nozzles_of(number):
             continue
         try:
-            check_bands(rig, number, viewfinder.upright_size(camera))
+            check_bands(rig, number, viewfinder.upright_size(rig, number))
         except OrchardError as problem:
             problems[number] = problem
     return problems

@@ -4,15 +4,19 @@ An edge's error is a length plus a time × the speed. The length is the offset's
 delay that the rig does not know of looks just like more lag, and is made good in the same way.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+from pathlib import Path
 
-from calibration.rig.measurement import Measurement
+from calibration.rig.measurement import Measurement, check_speed
+from calibration.rig.step_record import StepRecord
 from edge.errors import OrchardError
+from edge.rig.file import read_rig
 from edge.rig.settings import Nozzle, Rig
 from firmware_bridge.messages import MAX_LAG_MS
 
 _LEAST_SPEED_RATIO, _LEAST_SPEED_GAP_M_S = 1.5, 0.5
-_MOST_MISS_M = 1.5
+MOST_MISS_M = 1.5
 _MOST_SPREAD_M = 0.4
 
 
@@ -36,11 +40,32 @@ class _Errors:
     lands_late_m: float
 
 
-def measure_timing(
-    rig: Rig, one: Pass, other: Pass, only_nozzle: int | None = None, camera: int | None = None
+def timing_correction(
+    rig_file: Path, one: Pass, other: Pass, only_nozzle: int | None = None, camera: int | None = None
 ) -> Measurement:
-    """Corrects every nozzle, or only one camera's, or only one, which is counted from 1."""
-    places = _nozzles_to_correct(rig, only_nozzle, camera)
+    """For every nozzle, or only one camera's, or only one, which is counted from 1.
+
+    A correction adds to what is there, so a nozzle that these very passes have corrected is left as it is.
+    """
+    rig = read_rig(rig_file)
+    record = StepRecord(rig_file)
+    passes = tuple(sorted([astuple(one), astuple(other)]))
+    wanted = _nozzles_to_correct(rig, only_nozzle, camera)
+    places = [place for place in wanted if not record.holds((passes, place), _timing_of(dict(rig.nozzle[place])))]
+    if not places:
+        return Measurement("These passes are already allowed for. To check the timing, spray two new ones.", {}, camera)
+    measurement = measure_timing(rig, one, other, places, camera)
+    # Before the save, so that no interruption can leave a correction without its record.
+    corrected = measurement.changes["nozzle"]
+    record.note({(passes, place): _timing_of(corrected[place]) for place in places})
+    return measurement
+
+
+def _timing_of(nozzle: Mapping[str, float]) -> tuple[float, ...]:
+    return tuple(float(nozzle[key]) for key in ("open_lag_s", "close_lag_s", "offset_m"))
+
+
+def measure_timing(rig: Rig, one: Pass, other: Pass, places: list[int], camera: int | None) -> Measurement:
     slow, fast = sorted((one, other), key=lambda drive: drive.speed_m_s)
     _check_passes(slow, fast)
     errors = _errors_from(slow, fast, rig.spray.margin_m)
@@ -87,15 +112,17 @@ def _corrected(nozzle: Nozzle, errors: _Errors) -> dict[str, float]:
     offset_m = nozzle.offset_m - errors.lands_late_m
     lags_are_possible = all(-0.01 <= lag_s <= MAX_LAG_MS / 1000 for lag_s in (open_lag_s, close_lag_s))
     if not lags_are_possible or offset_m <= 0:
-        raise OrchardError("no valve lags by that much or that little; check the signs, units and camera.delay_s")
+        raise OrchardError(
+            "no valve lags by that much or that little; check the signs, and the distance behind the camera"
+        )
     corrected = {"open_lag_s": open_lag_s, "close_lag_s": close_lag_s, "offset_m": offset_m}
     return {key: max(round(value, 3), 0.0) for key, value in corrected.items()}
 
 
 def _check_passes(slow: Pass, fast: Pass) -> None:
-    if not 0.1 <= slow.speed_m_s <= fast.speed_m_s <= 10:
-        raise OrchardError("the speeds must be from 0.1 to 10 m/s; divide km/h by 3.6")
+    check_speed(slow.speed_m_s)
+    check_speed(fast.speed_m_s)
     if fast.speed_m_s < max(_LEAST_SPEED_RATIO * slow.speed_m_s, slow.speed_m_s + _LEAST_SPEED_GAP_M_S):
         raise OrchardError("the two speeds are too alike to tell lag from offset; make one twice the other")
-    if not all(abs(length) <= _MOST_MISS_M for drive in (slow, fast) for length in (drive.before_m, drive.after_m)):
-        raise OrchardError(f"the spray missed by over {_MOST_MISS_M} m; check the unit, and the nozzles' offset")
+    if not all(abs(length) <= MOST_MISS_M for drive in (slow, fast) for length in (drive.before_m, drive.after_m)):
+        raise OrchardError(f"the spray missed by over {MOST_MISS_M} m; check the unit, and the nozzles' offset")

@@ -16,7 +16,7 @@ from edge.logs.records import image_from
 from edge.rig.file import read_rig
 from edge.rig.lens import upright_size
 from edge.rig.settings import Camera, Rig
-from edge.service.control import NotRunningError, ask, taking_over_devices
+from edge.service.control import NotRunningError, ask, socket_of, taking_over_devices
 from edge.service.parts import check_plugged_in, open_source
 from edge.vision.scaling import size_of
 
@@ -103,11 +103,7 @@ class Viewfinder:
         self._has_taken_over = False
 
     def rig(self) -> Rig:
-        rig = read_rig(self.rig_file)
-        for number, camera in enumerate(rig.cameras):
-            if number in self._other_sources:
-                rig = rig.with_camera(number, camera.model_copy(update={"source": self._other_sources[number]}))
-        return rig
+        return self._with_other_sources(read_rig(self.rig_file))
 
     def picture(self, camera: int) -> Image:
         rig = self.rig()
@@ -126,13 +122,20 @@ class Viewfinder:
             with closing(_OpenCamera(changed)) as opened:
                 return opened.next_image()
 
-    def upright_size(self, camera: Camera) -> tuple[int, int] | None:
-        """Of the pictures that it really gives, which may have fewer rows than the rig asks for.
+    def upright_size(self, rig: Rig, camera: int) -> tuple[int, int] | None:
+        """Of the pictures that it really gives, which may have another shape than the rig asks for.
 
         None if neither we nor a running loop have had one. No camera is opened to find out.
         """
-        size = self._frame_sizes.get(_sensor_mode(camera)) or self._frame_size_in_loop(camera)
-        return upright_size(size, camera.rotation_deg) if size else None
+        settings = self._with_other_sources(rig).cameras[camera]
+        size = self._frame_sizes.get(_sensor_mode(settings)) or self._frame_size_in_loop(rig.cameras[camera])
+        return upright_size(size, settings.rotation_deg) if size else None
+
+    def learn_size(self, camera: int) -> None:
+        """Takes a picture if its size is not known yet, and if the camera gives one."""
+        if self.upright_size(read_rig(self.rig_file), camera) is None:
+            with suppress(OrchardError):
+                self.picture(camera)
 
     @contextmanager
     def taking_over(self) -> Iterator[None]:
@@ -154,6 +157,12 @@ class Viewfinder:
         with self._lock:
             while self._open_cameras:
                 self._open_cameras.pop().close()
+
+    def _with_other_sources(self, rig: Rig) -> Rig:
+        for number, camera in enumerate(rig.cameras):
+            if number in self._other_sources:
+                rig = rig.with_camera(number, camera.model_copy(update={"source": self._other_sources[number]}))
+        return rig
 
     def _loop_picture(self, rig: Rig, camera: int) -> Image:
         try:
@@ -180,6 +189,8 @@ class Viewfinder:
         return self._open_cameras[-1].next_image()
 
     def _frame_size_in_loop(self, camera: Camera) -> tuple[int, int] | None:
+        if not socket_of(self.rig_file).exists():
+            return None
         rig = read_rig(self.rig_file)
         for number, running in enumerate(rig.cameras):
             if _sensor_mode(running) == _sensor_mode(camera):

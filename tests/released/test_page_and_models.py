@@ -4,10 +4,8 @@ page/ is what its field page left after four uploads, strokes, one guess, a remo
 models/ has a forest of the paper's recipe and a leaf model, and the labels that the release gave for photo 003.
 """
 
-import io
 import json
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import cv2
@@ -16,13 +14,11 @@ import pytest
 
 import edge
 from calibration.labels.folder import LabelledFolder
-from calibration.page.app import make_app
-from calibration.rig.viewfinder import Viewfinder
 from edge.vision.leaf.identifier import LeafIdentifier
+from tests.support.page import page_client, stroke, upload
 
 HERE = Path(__file__).parent
 UNPAINTED = HERE / "page/labelled/images/003 unpainted.jpg"
-TOKEN = "t" * 24
 
 
 @pytest.fixture
@@ -32,9 +28,7 @@ def page(tmp_path):
 
 @pytest.fixture
 def client(page):
-    with closing(Viewfinder(page / "rig.toml")) as viewfinder:
-        client = make_app(viewfinder, page / "labelled", TOKEN).test_client()
-        client.environ_base["HTTP_X_TOKEN"] = TOKEN
+    with page_client(page / "rig.toml", page / "labelled") as client:
         yield client
 
 
@@ -49,7 +43,7 @@ def test_a_guess_keeps_its_credit():
 
 
 def test_the_page_lists_every_photo(client):
-    listed = [(photo["name"], photo["painted"]) for photo in client.get("/api/photos").json]
+    listed = [(photo["name"], photo["painted"]) for photo in client.get("/api/photos").json["photos"]]
     assert listed == [("001 row 1", True), ("002 Row (2)", True), ("003 unpainted", False)]
 
 
@@ -65,9 +59,16 @@ def test_a_new_stroke_keeps_the_old_ones(client, page):
     assert changed.any() and (before[changed] == 255).all()
 
 
+def test_undoing_a_new_stroke_keeps_the_old_ones_and_their_credit(client, page):
+    client.post("/api/stroke", json=stroke("002 row (2)", radius=0.5, id="new"))
+    client.post("/api/undo", json={"photo": "002 row (2)", "edit": "new"})
+    now, then = LabelledFolder(page / "labelled"), LabelledFolder(HERE / "page/labelled")
+    assert all((one.mask == other.mask).all() for one, other in zip(now, then, strict=True))
+    assert now.origin == then.origin
+
+
 def test_the_removed_photos_number_is_not_used_again(client):
-    added = client.post("/api/upload", data={"photo": (io.BytesIO(UNPAINTED.read_bytes()), "new.jpg")}).json
-    assert added == {"photo": "005 new"}
+    assert upload(client, cv2.imread(str(UNPAINTED))[::-1], "new.png") == {"photo": "005 new"}
 
 
 def test_the_page_shows_the_whole_model_history(client):
@@ -78,7 +79,8 @@ def test_the_page_shows_the_whole_model_history(client):
 
 
 def test_the_page_can_go_back_to_the_previous_model(client):
-    shown = client.post("/api/use", json={"model": "apple-open"}).json
+    client.post("/api/go-back")
+    shown = client.get("/api/models").json
     assert (shown["in_use"], shown["previous"]) == ("apple-open", "models/field-1.onnx")
 
 

@@ -1,7 +1,8 @@
 // The nozzle bands: shapes to drag over the live picture, and their heights to type.
 // The robot's ruler says where each centimetre of height crosses the picture, so there is no geometry here.
 
-import { $, drawn, keepTouches, make } from "./screen.js";
+import { numberIn, valueOf } from "./numbers.js";
+import { $, drawn, keepTouches, make, tell } from "./screen.js";
 
 const LEAST_BAND_M = 0.05;
 const FIRST_COUNT = 3;
@@ -19,7 +20,33 @@ const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const outputOf = (index) => outputs[index] ?? firstFreeOutput + index - outputs.length;
 const shareDown = (mark, across) => mark.left + across * (mark.right - mark.left);
 
-export const bandsInMetres = () => bands.map(({ bottom, top }) => [bottom, top]);
+// As typed. Throws at a mistake.
+export function bandsInMetres() {
+  return bands.map(({ fields }, index) => {
+    const [bottom, top] = [valueOf(fields.bottom), valueOf(fields.top)];
+    if (top <= bottom) throw new Error(`Nozzle ${outputOf(index)}: its top must be above its bottom`);
+    return [bottom, top];
+  });
+}
+
+// Each as { bottom, top, words }: heights between the bands that no nozzle wets, or that two do.
+function gapsAndOverlaps() {
+  const upward = bands.map((band, index) => ({ ...band, output: outputOf(index) }));
+  upward.sort((one, other) => one.bottom - other.bottom);
+  const found = [];
+  let highest = upward[0];
+  for (const band of upward.slice(1)) {
+    const pair = `nozzles ${highest.output} and ${band.output}`;
+    if (toCentimetre(band.bottom - highest.top) > 0) {
+      found.push({ bottom: highest.top, top: band.bottom, words: `A gap between ${pair} stays dry` });
+    } else if (toCentimetre(highest.top - band.bottom) > 0) {
+      const top = Math.min(highest.top, band.top);
+      found.push({ bottom: band.bottom, top, words: `An overlap of ${pair} gets a double dose` });
+    }
+    if (band.top > highest.top) highest = band;
+  }
+  return found;
+}
 
 function nearestMark(distanceOf) {
   return ruler.reduce((best, mark) => (distanceOf(mark) < distanceOf(best) ? mark : best));
@@ -38,15 +65,18 @@ function moveTo(element, across, down) {
   element.style.top = `${100 * clamp(down, GRIP_CLEARANCE, 1 - GRIP_CLEARANCE)}%`;
 }
 
+function cornersOf(heights) {
+  const [bottom, top] = [markAtHeight(heights.bottom), markAtHeight(heights.top)];
+  return `0,${top.left} 1,${top.right} 1,${bottom.right} 0,${bottom.left}`;
+}
+
 function placeBand(band, index) {
   const marks = { bottom: markAtHeight(band.bottom), top: markAtHeight(band.top) };
-  const corners = `0,${marks.top.left} 1,${marks.top.right} 1,${marks.bottom.right} 0,${marks.bottom.left}`;
-  band.shape.setAttribute("points", corners);
+  band.shape.setAttribute("points", cornersOf(band));
   moveTo(band.label, 0.5, (shareDown(marks.top, 0.5) + shareDown(marks.bottom, 0.5)) / 2);
   for (const end of ["bottom", "top"]) {
     const across = gripAcross(index, end);
     moveTo(band.grips[end], across, shareDown(marks[end], across));
-    if (band.fields[end] !== document.activeElement) band.fields[end].value = band[end];
   }
 }
 
@@ -55,7 +85,15 @@ function place() {
   const isInSight = (band) => band.bottom >= ruler[0].metres && band.top <= ruler.at(-1).metres;
   $("bands-unseen").hidden = bands.every(isInSight);
   $("bands-spread").hidden = bands.every(isInSight);
+
+  const misfits = gapsAndOverlaps();
+  const lines = misfits.map(({ bottom, top, words }) => `${words}, from ${bottom.toFixed(2)} to ${top.toFixed(2)} m.`);
+  tell($("bands-misfit"), lines.join(" "), "note");
+  $("band-misfits").replaceChildren(...misfits.map((misfit) => drawn("polygon", { points: cornersOf(misfit) })));
 }
+
+// The form cannot tell by itself when a drag or a button has changed its bands.
+const noteChange = () => $("band-rows").dispatchEvent(new Event("input", { bubbles: true }));
 
 function setEnd(band, end, metres) {
   band[end] = metres;
@@ -75,14 +113,21 @@ function makeGrip(band, index, end) {
     const { metres } = markAtPoint(gripAcross(index, end), down);
     const allowed = end === "top" ? Math.max(metres, band.bottom + LEAST_BAND_M) : Math.min(metres, band.top - LEAST_BAND_M);
     setEnd(band, end, toCentimetre(allowed));
+    band.fields[end].value = band[end];
+    noteChange();
   };
   return grip;
 }
 
 function makeField(band, index, end) {
-  const field = make("input", { type: "number", step: "any", required: true });
-  field.setAttribute("aria-label", `Nozzle ${outputOf(index)} ${end}`);
-  field.oninput = () => setEnd(band, end, Number(field.value));
+  const field = $("band-field").content.querySelector("input").cloneNode();
+  field.value = band[end];
+  field.dataset.label = `Nozzle ${outputOf(index)} ${end}`;
+  field.setAttribute("aria-label", field.dataset.label);
+  field.oninput = () => {
+    const metres = numberIn(field.value);
+    if (!Number.isNaN(metres)) setEnd(band, end, metres);
+  };
   return field;
 }
 
@@ -134,7 +179,10 @@ export function showBands(rig) {
 }
 
 $("nozzle-count").onchange = ({ target }) => {
-  const heights = bandsInMetres().flat();
+  const heights = bands.flatMap(({ bottom, top }) => [bottom, top]);
   spread(Number(target.value), Math.min(...heights), Math.max(...heights));
 };
-$("bands-spread").onclick = () => spreadOverPicture(bands.length);
+$("bands-spread").onclick = () => {
+  spreadOverPicture(bands.length);
+  noteChange();
+};

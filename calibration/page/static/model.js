@@ -1,21 +1,30 @@
 // The Model tab.
 
 import { CameraChooser } from "./camera_chooser.js";
-import { address, forCamera, get, poll, post } from "./robot.js";
-import { $, fill, onTap, tell, toast } from "./screen.js";
+import { outbox } from "./outbox.js";
+import { address, change, forCamera, get, poll } from "./robot.js";
+import { $, fill, make, onTap, sentence, tell, toast } from "./screen.js";
 
-const cameras = new CameraChooser($("model-cameras"), () => load().catch((error) => toast(error.message)), "All");
+const RELOAD_MS = 3000; // another phone may have changed the model
+const cameras = new CameraChooser($("model-cameras"), load, "All");
 let models = null; // those that there are, and those in use by the chosen cameras
-let photos = [];
+let loads = 0;
+let loadedAt = 0;
+let photos = null;
 let shownPhoto = 0;
 
 const shortName = (model) => model.replace(/^.*\/|\.onnx$/g, "");
+const namesOf = (some) => [...new Set(some.map(shortName))].join(" and ");
 const percent = (share) => `${Math.round(share * 100)}%`;
-const request = (path, fields) => post(forCamera(path, cameras.chosen), fields);
 
-function showVerdict({ better, new_iou: score, in_use_iou: rivalScore, verdict }) {
-  const scores = better === null ? "" : ` It matches the strokes ${percent(score)}, against ${percent(rivalScore)}.`;
+function showVerdict({ better, new_iou: score, in_use_iou: rivalScore, verdict, missing = [], explanation = [] }) {
+  const hasScores = better !== null && score != null && rivalScore != null;
+  const scores = hasScores ? ` It matches the strokes ${percent(score)}, against ${percent(rivalScore)}.` : "";
+  const lines = (sentences) => sentences.map((words) => make("li", {}, sentence(words)));
   tell($("verdict"), verdict + scores, better ? "good" : "note");
+  $("missing").replaceChildren(...lines(missing.filter((words) => !verdict.includes(words))));
+  $("explanation").replaceChildren(...lines(explanation));
+  $("explanation").parentElement.hidden = !explanation.length;
 }
 
 function compare() {
@@ -25,8 +34,8 @@ function compare() {
   $("use").hidden = models.can_go_back && rival === models.previous;
   $("pair").hidden = !photos.length;
   const isJudged = rival === models.newest?.model && models.newest.in_use === inUse;
+  $("judgement").hidden = !isJudged;
   if (isJudged) showVerdict(models.newest);
-  else tell($("verdict"));
   if (!rival || !photos.length) return;
   const { photo } = photos[shownPhoto % photos.length];
   $("rival-tag").textContent = shortName(rival);
@@ -36,11 +45,12 @@ function compare() {
 
 function show(answer) {
   models = answer;
-  const inUse = new Set(models.in_use_by_camera.map(shortName));
-  $("in-use").textContent = [...inUse].join(" and ");
+  $("in-use").textContent = namesOf(models.in_use_by_camera);
   $("go-back").hidden = !models.can_go_back;
   $("go-back").textContent = `Go back to ${models.previous ? shortName(models.previous) : "each camera's own"}`;
   $("fit").hidden = models.fitting;
+  $("fit").textContent = models.problem ? "Make the model again" : "Make a model from my strokes";
+  $("fit-outdated").hidden = models.fitting || !models.has_newer_strokes;
   $("fitting").hidden = !models.fitting;
   tell($("fit-problem"), models.problem, "bad");
 
@@ -52,20 +62,49 @@ function show(answer) {
 }
 
 async function load() {
-  const camera = cameras.chosen;
-  const answer = await get("models", { camera });
-  if (camera === cameras.chosen) show(answer);
+  const thisLoad = ++loads;
+  loadedAt = Date.now();
+  try {
+    if (!photos) await loadPhotos();
+    const answer = await get("models", { camera: cameras.chosen });
+    if (thisLoad !== loads) return;
+    tell($("model-problem"));
+    if (JSON.stringify(answer) !== JSON.stringify(models)) show(answer);
+  } catch (error) {
+    tell($("model-problem"), `This may be out of date: ${error.message}`, "note");
+  }
 }
 
-async function change(path, fields) {
-  show(await request(path, fields));
-  toast(`Now at work: ${$("in-use").textContent}`, "good");
+async function loadPhotos() {
+  const answer = await get("photos");
+  cameras.offer(answer.cameras);
+  photos = answer.photos.sort((one, other) => one.painted - other.painted); // the untaught are the fairer test
+  if (models) compare();
+}
+
+async function request(path, fields, camera = cameras.chosen) {
+  try {
+    return await change(forCamera(path, camera), fields);
+  } finally {
+    await load();
+  }
+}
+
+async function changeModel(path, fields) {
+  const { in_use_by_camera: inUse = models.in_use_by_camera } = await request(path, fields);
+  toast(`Now at work: ${namesOf(inUse)}`, "good");
+}
+
+async function fit() {
+  const camera = cameras.chosen;
+  $("fit-waits").hidden = !outbox.count;
+  await outbox.emptied();
+  $("fit-waits").hidden = true;
+  await request("fit", {}, camera);
 }
 
 export async function showModels() {
-  cameras.offer(await get("cameras"));
-  photos = await get("photos");
-  photos.sort((one, other) => one.painted - other.painted); // the untaught are the fairer test
+  await loadPhotos().catch(() => {}); // the load says why
   await load();
 }
 
@@ -75,11 +114,10 @@ $("other-photo").onclick = () => {
   shownPhoto += 1;
   compare();
 };
-onTap($("fit"), async () => show(await request("fit")));
-onTap($("use"), () => change("use", { model: $("rival").value }));
-onTap($("go-back"), () => change("go-back"));
-poll(500, async () => {
-  if (!models?.fitting) return;
-  const answer = await get("models", { camera: cameras.chosen });
-  if (!answer.fitting) show(answer);
+onTap($("fit"), fit);
+onTap($("use"), () => changeModel("use", { model: $("rival").value }));
+onTap($("go-back"), () => changeModel("go-back"));
+poll(700, async () => {
+  const isDue = models?.fitting || Date.now() > loadedAt + RELOAD_MS;
+  if (!$("model").hidden && isDue) await load();
 });

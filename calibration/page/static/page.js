@@ -1,10 +1,10 @@
 import { showModels } from "./model.js";
-import { $, tell, toast } from "./screen.js";
+import { $, tell } from "./screen.js";
 import { showSetup } from "./setup.js";
 import { showTeach } from "./teach.js";
 import "./status.js";
 
-const TABS = { setup: showSetup, teach: showTeach, model: showModels, watch: async () => {} };
+const TABS = { setup: showSetup, teach: showTeach, model: showModels, watch: () => {} };
 
 function showTab() {
   const asked = location.hash.slice(1);
@@ -12,7 +12,7 @@ function showTab() {
   localStorage.tab = shown;
   for (const name of Object.keys(TABS)) $(name).hidden = name !== shown;
   for (const link of document.querySelectorAll("nav a")) link.setAttribute("aria-current", link.hash === `#${shown}`);
-  TABS[shown]().catch((error) => toast(error.message));
+  TABS[shown]();
 }
 
 $("toast").onclick = () => tell($("toast"));

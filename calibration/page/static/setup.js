@@ -1,176 +1,188 @@
 // The Set up tab. Each step is a form, whose action names its request.
 
-import { bandsInMetres, showBands, showRuler } from "./bands.js";
+import { bandsInMetres, showBands } from "./bands.js";
 import { CameraChooser } from "./camera_chooser.js";
+import { isCounting, showTicks } from "./encoder.js";
+import { forgetLive, forgetSharpest, showLive } from "./live.js";
 import { isAddingCamera, showMachine, startAddingCamera } from "./machine.js";
-import { NeedsRewiring, address, forCamera, get, poll, post } from "./robot.js";
+import { isNumberField, valueOf } from "./numbers.js";
+import { address, poll } from "./robot.js";
 import { $, make, press, sentence, tell } from "./screen.js";
+import { Steps } from "./steps.js";
+
+const RELOAD_MS = 3000; // another phone may have changed the rig
+const OUTCOME_LOOKS = { working: "note", saved: "good", warned: "bad", failed: "bad" };
+const STEP_MARKS = { working: "…", failed: "!", done: "✓" };
 
 const forms = [...$("setup").querySelectorAll("form")];
-const doneSteps = new Set(JSON.parse(sessionStorage.done ?? "[]"));
+const isForCamera = (form) => "forCamera" in form.dataset;
+const steps = new Steps(forms.filter((form) => !isForCamera(form)).map((form) => form.id));
 const cameras = new CameraChooser($("setup-cameras"), changeCamera);
 let step = forms[sessionStorage.step ?? 0];
-let rig = null; // with the chosen camera's settings
-let mustLoadAgain = false;
-let isWorking = false;
-let sharpest = 0;
+let shownRig = "";
+let loadedAt = 0;
+let loadProblem = null;
 
-const isForCamera = (form) => "forCamera" in form.dataset;
-const doneKey = (form) => (isForCamera(form) ? `${form.id} ${cameras.chosen}` : form.id);
-const showProblem = (error) => tell($("outcome"), error.message, "bad");
+// Until a camera's settings are in the forms, a tap on Save would give it another's.
+const isLoaded = () => steps.rig?.camera.name === cameras.chosen;
+const lookOf = (form) => steps.look(form.id, cameras.chosen);
+const isBeingTyped = (id) => steps.typedIn(id).size > 0;
+
+// A field that shows the robot's own value is sent only if it was changed, or it could undo another phone's change.
+function isToBeSent(field) {
+  const isChoice = field.type === "radio" || field.type === "checkbox";
+  if (!field.name || (isChoice && !field.checked)) return false;
+  if (field.value.trim() === "") return field.required;
+  const showsRobotsValue = field.closest("[data-from-robot]") && !isAddingCamera();
+  return !showsRobotsValue || steps.typedIn(field.form.id).has(field.name);
+}
+
+function typedValue(field) {
+  if (isNumberField(field)) return valueOf(field);
+  if (field.type === "checkbox") return true;
+  if (field.required && !field.value.trim()) throw new Error(`${field.dataset.label} is missing`);
+  return field.name === "rotation_deg" ? Number(field.value) : field.value.trim();
+}
 
 function fieldsOf(form) {
   const fields = form.id === "bands" ? { bands_m: bandsInMetres() } : {};
-  for (const [name, text] of new FormData(form)) {
-    if (text === "") continue;
-    const factor = form.elements[name].dataset?.factor;
-    const value = factor ? Number(text) * factor : text.trim();
-    const [key, inner] = name.split(".");
-    fields[key] = inner ? { ...fields[key], [inner]: value } : value;
+  for (const field of [...form.elements].filter(isToBeSent)) {
+    const [key, inner] = field.name.split(".");
+    fields[key] = inner ? { ...fields[key], [inner]: typedValue(field) } : typedValue(field);
   }
-  if (fields.every_camera) fields.every_camera = true;
   return fields;
 }
 
-async function load() {
-  const asked = cameras.chosen;
-  mustLoadAgain = false;
-  const answer = await get("rig", { camera: asked }).catch((error) => {
-    mustLoadAgain = true;
-    throw error;
-  });
-  if (asked !== cameras.chosen) return; // another has been chosen meanwhile, and is being loaded
-  rig = answer;
-  cameras.offer(rig.cameras);
-  showMachine(rig);
-  showBands(rig);
-  $("mode").elements.mode.value = rig.mode;
+// Nozzles that differ leave the field empty, and keep their own values.
+function showOfNozzles(field, nozzles) {
+  const values = [...new Set(nozzles.map((nozzle) => nozzle[field.name]))];
+  field.value = values.length === 1 ? (values[0] ?? "") : "";
+}
 
-  const offsets = [...new Set(rig.nozzles.map((nozzle) => nozzle.offset_m))];
-  const offsetField = $("bands").elements.offset_m;
-  offsetField.value = offsets.length === 1 ? offsets[0] : "";
-  offsetField.required = !offsets.length;
-
+function showRig(rig) {
+  if (!isBeingTyped("machine") && !isAddingCamera()) showMachine(rig);
+  if (!isBeingTyped("mode")) $("mode").elements.mode.value = rig.mode;
+  if (!isBeingTyped("bands")) {
+    showBands(rig);
+    showOfNozzles($("bands").elements.offset_m, rig.nozzles);
+    $("bands").elements.offset_m.required = !rig.nozzles.length;
+  }
   $("card-frame").style.width = `${rig.card_share * 100}%`;
   $("card-frame").style.height = `${rig.card_share * 100}%`;
   $("lens-count").textContent = `Views: ${rig.lens_views} of at least ${rig.least_lens_views}`;
   $("lens-save").disabled = rig.lens_views < rig.least_lens_views;
+  $("distance-now").textContent = `In the rig now: ${rig.distance_m} m`;
   $("sharpness").low = rig.least_sharpness;
   $("margin").textContent = `${Math.round(rig.spray.margin_m * 100)} cm`;
   $("every-camera").hidden = !cameras.isNeeded;
+}
+
+async function load() {
+  loadedAt = Date.now();
+  try {
+    if (!(await steps.load(cameras.chosen))) return;
+    loadProblem = null;
+    if (JSON.stringify(steps.rig) !== shownRig) {
+      shownRig = JSON.stringify(steps.rig);
+      cameras.offer(steps.rig.cameras);
+      showRig(steps.rig);
+    }
+  } catch (error) {
+    loadProblem = error.message;
+  }
   showProgress();
 }
 
-async function changeCamera() {
-  sharpest = 0;
-  $("live-picture").removeAttribute("src");
-  Object.assign($("live-problem"), { hidden: false, textContent: "Opening the camera…" });
-  tell($("outcome"));
+function changeCamera() {
+  for (const form of forms) steps.forgetTyping(form.id);
+  shownRig = "";
+  forgetLive();
   showProgress();
-  await load().catch(showProblem);
+  return load();
 }
-
-// Until a camera's settings are in the forms, a tap on Save would give it another's.
-const isLoaded = () => rig?.camera.name === cameras.chosen;
 
 function showProgress() {
   for (const [index, form] of forms.entries()) {
     const button = $("steps").children[index].firstChild;
     press(button, form === step);
-    button.classList.toggle("done", doneSteps.has(doneKey(form)));
-    form.inert = !isLoaded();
+    button.className = lookOf(form);
+    button.lastChild.textContent = STEP_MARKS[lookOf(form)] ?? "";
+    form.inert = !isLoaded() || lookOf(form) === "working";
   }
-  const onward = doneSteps.has(doneKey(step)) ? "Next step" : "Skip this step";
+  const outcome = steps.outcome(step.id, cameras.chosen);
+  tell($("outcome"), outcome?.words, OUTCOME_LOOKS[outcome?.look]);
+  tell($("setup-problem"), loadProblem && `These settings may be out of date: ${loadProblem}`, "note");
+  const onward = lookOf(step) === "done" ? "Next step" : "Skip this step";
   $("onward").textContent = step === forms.at(-1) ? "Go on to Teach" : onward;
   $("setup-cameras").hidden = !cameras.isNeeded || !isForCamera(step) || isAddingCamera();
-  $("setup-cameras").inert = isWorking;
+  $("setup-cameras").inert = steps.isWorking;
   $("live").hidden = !("live" in step.dataset) || isAddingCamera();
 }
 
+function stopAddingCamera() {
+  steps.forgetTyping("machine");
+  showMachine(steps.rig);
+}
+
+// A loop must not stay paused for a count that is out of sight.
+function stopCounting() {
+  const mayBeCounting = isCounting() || lookOf($("encoder")) === "working";
+  if (mayBeCounting) send($("encoder"), "encoder-cancel", {});
+}
+
 function go(form) {
-  const isCounting = !$("encoder-end").hidden;
-  if (form !== step && isCounting) post("encoder-cancel").then(showTicks);
-  if (isAddingCamera()) showMachine(rig);
+  if (step.id === "encoder" && form !== step) stopCounting();
+  if (isAddingCamera()) stopAddingCamera();
+  if (steps.outcome(form.id, cameras.chosen)?.look === "saved") steps.clearOutcome(form.id, cameras.chosen);
   step = form;
-  sharpest = 0;
+  forgetSharpest();
   sessionStorage.step = forms.indexOf(step);
   for (const other of forms) other.hidden = other !== step;
   for (const layer of $("live").querySelectorAll("[data-step]")) {
     layer.toggleAttribute("hidden", layer.dataset.step !== step.id);
   }
   $("setup").scrollTop = 0;
-  tell($("outcome"));
-  showProgress();
+  if (lookOf(form) === "failed") showOutcomeOf(form);
+  else showProgress();
 }
 
-async function postWithRewiring(path, fields) {
-  try {
-    return await post(path, fields);
-  } catch (error) {
-    const isRewired = error instanceof NeedsRewiring && confirm(`${sentence(error.message)} Have you done that?`);
-    if (!isRewired) throw error;
-    return post(path, { ...fields, rewired: true });
-  }
+function showOutcomeOf(form) {
+  showProgress();
+  if (form === step) $("setup").scrollTop = $("setup").scrollHeight;
 }
 
 async function send(form, action, fields) {
-  if (isWorking) return;
-  isWorking = true;
-  showProgress();
-  tell($("outcome"), "Working…", "note");
-  try {
-    const answer = await postWithRewiring(forCamera(action, cameras.chosen), fields);
-    if (answer.camera) cameras.choose(answer.camera); // it is new, or has a new name
-    if (!answer.more) doneSteps.add(doneKey(form));
-    if (answer.warning) for (const id of ["bands", "mode"]) doneSteps.delete(doneKey($(id)));
-    sessionStorage.done = JSON.stringify([...doneSteps]);
-    if (form.id === "timing") form.reset(); // the same figures again would correct twice
-    await load();
-    if (answer.warning) tell($("outcome"), `${answer.words} ${answer.warning}`, "bad");
-    else tell($("outcome"), answer.words, "good");
-  } catch (error) {
-    showProblem(error);
+  const isRewired = (refusal) => confirm(`${sentence(refusal)} Have you done that?`);
+  const sent = steps.send(form.id, cameras.chosen, action, fields, isRewired);
+  showOutcomeOf(form);
+  const answer = await sent;
+  if (answer) {
+    if (action === "camera-add") stopAddingCamera();
+    if (action === "camera-remove") forms.forEach((other) => steps.forgetTyping(other.id));
+    if (answer.camera) cameras.choose(answer.camera); // it is new, has a new name, or is the one left
+    if ("usedOnce" in form.dataset) clearMeasurements(form);
+    shownRig = "";
   }
-  isWorking = false;
-  showProgress();
-  $("setup").scrollTop = $("setup").scrollHeight;
+  await Promise.all([load(), form.id === "encoder" && showTicks()]);
+  showOutcomeOf(form);
+}
+
+// Or they would be sent again with the next save, in place of new ones.
+function clearMeasurements(form) {
+  for (const field of form.querySelectorAll("input[data-unit]")) if (!field.defaultValue) field.value = "";
 }
 
 function submit(event) {
   event.preventDefault();
   const form = event.target;
+  if (lookOf(form) === "working") return;
   const action = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-  send(form, action, fieldsOf(form));
-}
-
-function showFocus({ sharpness, burnt_out: burntOut }) {
-  sharpest = Math.max(sharpest, sharpness);
-  $("sharpness").value = sharpness;
-  $("focus-reading").textContent = `Sharpness ${sharpness}, best ${sharpest}. Burnt out ${Math.round(burntOut * 100)}%`;
-}
-
-async function showLive() {
-  const camera = cameras.chosen;
-  const answer = await get("live", { camera, step: step.id }).catch((error) => ({ problem: error.message }));
-  if (camera !== cameras.chosen) return;
-  $("live-problem").hidden = !answer.problem;
-  if (answer.problem) $("live-problem").textContent = sentence(answer.problem);
-  if (answer.picture) $("live-picture").src = answer.picture;
-  if (answer.focus) showFocus(answer.focus);
-  if (answer.ruler) showRuler(answer.ruler);
-}
-
-async function showTicks() {
-  let ticks = "no";
   try {
-    ({ ticks } = await get("ticks"));
-  } catch (error) {
-    showProblem(error);
+    send(form, action, event.submitter?.formNoValidate ? {} : fieldsOf(form));
+  } catch (mistake) {
+    steps.fail(form.id, cameras.chosen, mistake.message);
+    showOutcomeOf(form);
   }
-  const isCounting = ticks !== null;
-  $("ticks").textContent = isCounting ? `${ticks} ticks` : "–";
-  $("encoder-start").hidden = isCounting;
-  $("encoder-end").hidden = !isCounting;
 }
 
 export async function showSetup() {
@@ -180,9 +192,14 @@ export async function showSetup() {
 
 for (const [index, form] of forms.entries()) {
   const title = form.querySelector("h1").textContent;
-  const button = make("button", { title, onclick: () => go(form) }, `${index + 1}`);
-  $("steps").append(make("li", {}, button));
+  const mark = make("small", { ariaHidden: "true" });
+  $("steps").append(make("li", {}, make("button", { title, onclick: () => go(form) }, `${index + 1}`, mark)));
+  form.noValidate = true; // the browser's own messages would vanish, and leave the step unmarked
   form.onsubmit = submit;
+  form.oninput = ({ target }) => {
+    steps.noteTyping(form.id, cameras.chosen, target.name);
+    showProgress();
+  };
 }
 $("onward").onclick = () => {
   if (step === forms.at(-1)) location.hash = "teach";
@@ -190,18 +207,26 @@ $("onward").onclick = () => {
 };
 $("camera-add").onclick = () => {
   go(step);
-  startAddingCamera(rig);
+  startAddingCamera(steps.rig);
+  steps.noteTyping("machine", cameras.chosen, "name");
   showProgress();
 };
-$("camera-cancel").onclick = () => go(step);
+$("camera-cancel").onclick = () => {
+  steps.clearOutcome("machine", cameras.chosen);
+  go(step);
+};
 $("camera-remove").onclick = () => {
   if (confirm(`Remove camera "${cameras.chosen}", with its settings and its nozzles?`)) send(step, "camera-remove", {});
 };
 $("board").href = address("checkerboard.pdf");
+addEventListener("hashchange", () => step.id === "encoder" && location.hash !== "#setup" && stopCounting());
+
+poll(500, async () => {
+  const isDue = loadProblem || !isLoaded() || Date.now() > loadedAt + RELOAD_MS;
+  if (!$("setup").hidden && isDue && !steps.isWorking) await load();
+});
 poll(200, async () => {
-  if ($("setup").hidden) return;
-  if (mustLoadAgain) await load();
-  else if (!isLoaded()) return;
-  else if (step.id === "encoder") await showTicks();
-  else if (!$("live").hidden) await showLive();
+  if ($("setup").hidden || !isLoaded()) return;
+  if (step.id === "encoder") await showTicks();
+  else if (!$("live").hidden) await showLive(cameras, step.id);
 });

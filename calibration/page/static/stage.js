@@ -4,14 +4,15 @@ import { $, keepTouches } from "./screen.js";
 
 const MOST_ZOOM = 12;
 const MOST_POINTS = 4000;
+const PINCH_SLIP_PX = 10; // the first finger of two may slide this far before the second lands
 
 export class Stage {
   #fingers = new Map();
-  #stroke = null;
+  #stroke = null; // as { start, points, reachPx }
   #aspect = 1;
   #box = { x: 0, y: 0, width: 1 };
 
-  // `painter` begins, extends, ends and drops strokes. Their points are in shares of the photo.
+  // `painter` begins, extends and ends strokes. Their points are in shares of the photo.
   constructor(painter) {
     this.painter = painter;
     const stage = $("stage");
@@ -52,8 +53,33 @@ export class Stage {
     if ($("sheet").hidden || event.target.closest("button") || event.button) return;
     $("stage").setPointerCapture(event.pointerId);
     this.#fingers.set(event.pointerId, this.#place(event));
-    if (this.#stroke) this.painter.drop(this.#stroke);
-    this.#stroke = this.#fingers.size === 1 ? this.painter.begin(this.#share(this.#place(event))) : null;
+    if (this.#fingers.size === 1) this.#begin(this.#place(event));
+    else this.#interrupt();
+  }
+
+  #begin(place) {
+    this.#stroke = { start: place, points: 1, reachPx: 0 };
+    this.painter.begin(this.#share(place));
+  }
+
+  #extend(place) {
+    const stroke = this.#stroke;
+    stroke.points += 1;
+    stroke.reachPx = Math.max(stroke.reachPx, Math.hypot(place[0] - stroke.start[0], place[1] - stroke.start[1]));
+    this.painter.extend(this.#share(place));
+    if (stroke.points < MOST_POINTS) return;
+    this.#end(true);
+    this.#begin(place);
+  }
+
+  #end(isKept) {
+    if (this.#stroke) this.painter.end(isKept);
+    this.#stroke = null;
+  }
+
+  // What was painted so far is kept, unless it was only the start of a pinch.
+  #interrupt() {
+    this.#end(this.#stroke?.reachPx > PINCH_SLIP_PX);
   }
 
   #move(event) {
@@ -67,15 +93,15 @@ export class Stage {
       this.#box.x += (now[0] - before[0]) / 2;
       this.#box.y += (now[1] - before[1]) / 2;
       this.#zoomAt([(now[0] + other[0]) / 2, (now[1] + other[1]) / 2], gap(now) / gap(before));
-    } else if (this.#stroke?.points.length < MOST_POINTS) {
-      this.painter.extend(this.#stroke, this.#share(now));
+    } else if (this.#stroke) {
+      this.#extend(now);
     }
   }
 
   #up(event) {
-    if (!this.#fingers.delete(event.pointerId) || !this.#stroke) return;
-    this.painter[event.type === "pointerup" ? "end" : "drop"](this.#stroke);
-    this.#stroke = null;
+    if (!this.#fingers.delete(event.pointerId)) return;
+    if (event.type === "pointerup") this.#end(true);
+    else this.#interrupt();
   }
 
   #allowed(width) {

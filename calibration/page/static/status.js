@@ -1,21 +1,23 @@
 // What every tab has: the status line, the alarms and the stop button.
 
-import { get, poll, post } from "./robot.js";
+import { get, poll } from "./robot.js";
 import { $, make, sentence, toast } from "./screen.js";
+import { stop } from "./stop.js";
 import { showWatch } from "./watch.js";
 
 const PATIENCE_MS = 2500;
 const BUZZ_MS = [400, 150, 400, 150, 400];
-const USE_THE_SWITCH = "Use the arm switch or the emergency stop.";
 
 // An alarm that has ended stays until it is dismissed, for a driver looks at the phone only now and then.
 const alarms = new Map(); // by id, as { words, isStanding }
 let shownAlarms = "";
 
 function headline(news) {
+  if (news.isShutOut) return ["Old link: scan the new QR code", "lost"];
   if (news.loop === "unknown") return ["No connection: state unknown", "lost"];
   if (news.loop === "none") return ["The robot is not running", ""];
   if (news.lent) return ["Paused for set-up", ""];
+  if (news.is_controller_lost) return ["No word from the controller", "lost"];
   if (news.mode === "targets") return ["Counting fruit, no spray", ""];
   if (news.armed) return [news.spraying.includes(true) ? "Armed: spraying" : "Armed", "armed"];
   return [news.dry_run ? "Dry run: valves shut" : "Disarmed: valves shut", ""];
@@ -50,33 +52,34 @@ function dismissEndedAlarms() {
   showAlarms();
 }
 
-// Never disabled, so that it can be hit again and again.
-async function stop() {
-  try {
-    const { confirmed } = await post("stop", {}, PATIENCE_MS);
-    if (confirmed) toast("Stopped. To go on, turn the arm switch off and on.", "good");
-    else toast(`The loop is stopped, but the controller has NOT CONFIRMED. ${USE_THE_SWITCH}`);
-  } catch (error) {
-    toast(`NOT CONFIRMED. ${USE_THE_SWITCH} ${sentence(error.message)}`);
-  }
+function showStop() {
+  $("stop-pending").hidden = !stop.isPending;
+  $("stop-words").textContent = stop.problem ? "STOP is NOT CONFIRMED. Use the arm switch." : "Stopping…";
+  $("stop-cause").textContent = stop.problem ? `${sentence(stop.problem)} STOP is being sent again.` : "";
+  $("stop-give-up").hidden = !stop.hasReachedRobot;
+  if (stop.isPending && $("toast").className === "good") toast(null);
 }
 
 async function fetchNews(withPictures) {
   try {
     return await get("watch", withPictures ? { picture: "" } : {}, PATIENCE_MS);
   } catch (error) {
-    return { loop: "unknown", faults: [error.message], alarms: [], cameras: [], views: [] };
+    return { loop: "unknown", isShutOut: error.isShutOut, faults: [error.message], alarms: [], cameras: [], views: [] };
   }
 }
 
-// At the touch itself: a finger that slides in a bouncing cab makes no click.
+// Never disabled, and at the touch itself: a finger that slides in a bouncing cab makes no click.
 for (const button of [$("stop"), $("big-stop")]) {
-  button.onpointerdown = stop;
+  button.onpointerdown = () => stop.press();
   button.onclick = (event) => {
     const isByKeyboard = event.detail === 0;
-    if (isByKeyboard) stop();
+    if (isByKeyboard) stop.press();
   };
 }
+stop.addEventListener("change", showStop);
+stop.addEventListener("confirmed", () => toast("Stopped. To go on, turn the arm switch off and on.", "good"));
+showStop();
+$("stop-give-up").onclick = () => stop.giveUp();
 $("alarms-seen").onclick = dismissEndedAlarms;
 
 poll(220, async () => {
@@ -86,5 +89,5 @@ poll(220, async () => {
   $("status").parentElement.className = look;
   if (news.loop !== "unknown") noteAlarms(news.alarms); // without news, nobody knows that one has ended
   showAlarms();
-  if (!$("watch").hidden) showWatch(news);
+  showWatch(news);
 });

@@ -1,184 +1,139 @@
-// The Teach tab.
+// The Teach tab: the photos, and the tools that work on the open one.
 
 import { CameraChooser } from "./camera_chooser.js";
-import { Outbox } from "./outbox.js";
-import { address, forCamera, get, post } from "./robot.js";
-import { $, drawn, isPressed, make, onTap, press, toast } from "./screen.js";
-import { Stage } from "./stage.js";
+import { outbox } from "./outbox.js";
+import { offerBrushes } from "./palette.js";
+import { address, change, forCamera, get, poll } from "./robot.js";
+import { $, make, onTap, press, tell, toast } from "./screen.js";
+import { Sheet } from "./sheet.js";
+import { keep, recall } from "./storage.js";
 
-const FINE_PX = 4;
-const WIDE_PX = 13;
 const ENOUGH_PHOTOS = 5;
-const brushes = [...$("brushes").children];
-const pendingLines = new Map();
+const NEXT_PATIENCE_MS = 120_000;
 const cameras = new CameraChooser($("teach-cameras"));
+const sheet = new Sheet(showTools);
 let photos = [];
-let current = localStorage.photo;
-let layers = null;
+let listProblem = null;
 
-const outbox = new Outbox(async (stroke, answer) => {
-  if (answer && photos.length) await showLayers(answer);
-  hidePending(stroke);
-});
-
-const stage = new Stage({
-  begin(point) {
-    const radius = (isPressed($("wide")) ? WIDE_PX : FINE_PX) / stage.widthPx;
-    const stroke = { photo: current, brush: Number(brushes.find(isPressed).value), radius, points: [point] };
-    showPending(stroke);
-    return stroke;
-  },
-  extend(stroke, point) {
-    stroke.points.push(point);
-    showPending(stroke);
-  },
-  end: (stroke) => outbox.add(stroke),
-  drop: hidePending,
-});
-
-// A stroke is drawn by the phone until the robot's picture of it arrives.
-function showPending(stroke) {
-  const { naturalWidth: width, naturalHeight: height } = $("photo");
-  const colour = brushes.find((button) => Number(button.value) === stroke.brush).dataset.colour;
-  const points = [stroke.points[0], ...stroke.points].map(([x, y]) => `${x * width},${y * height}`).join(" ");
-  hidePending(stroke);
-  pendingLines.set(stroke, drawn("polyline", { points, stroke: colour, "stroke-width": 2 * stroke.radius * width }));
-  $("pending").append(pendingLines.get(stroke));
-}
-
-function hidePending(stroke) {
-  pendingLines.get(stroke)?.remove();
-  pendingLines.delete(stroke);
-}
+const addressOf = ({ photo, version }, query = {}) => address("photo", { photo, version, ...query });
 
 function hint() {
   const painted = photos.filter((one) => one.painted).length;
-  if (!layers?.overlay) return "Paint some fruit, and some of what is not fruit. Two fingers zoom.";
+  if (!sheet.layers?.overlay) return "Paint some fruit, and some of what is not fruit. Two fingers zoom.";
   if (painted >= ENOUGH_PHOTOS) return `${painted} photos taught. When the result looks right, go on to Model.`;
   return "Paint where the result is wrong or striped yellow. Then tap Next.";
 }
 
-async function showLayers(answer) {
-  if (answer && answer.photo !== current) return;
-  layers = answer;
-  for (const one of photos) if (one.photo === answer?.photo) one.painted = answer.painted;
-  const shown = { strokes: true, overlay: isPressed($("show-overlay")), unsure: isPressed($("show-unsure")) };
-  for (const [name, wanted] of Object.entries(shown)) {
-    $(name).hidden = !(wanted && answer?.[name]);
-    if (answer?.[name]) $(name).src = answer[name];
+function problemInWords() {
+  if (outbox.problem && outbox.count) {
+    const count = outbox.count === 1 ? "One change is" : `${outbox.count} changes are`;
+    return `${count} kept in this phone for now: ${outbox.problem}`;
   }
-  const offersGuesses = Boolean(answer) && !answer.painted;
+  return sheet.problem ?? (listProblem && `The photos cannot be listed: ${listProblem}`);
+}
+
+function showTools() {
+  const open = photos.find((one) => one.photo === sheet.photo);
+  if (open && sheet.layers) open.painted = sheet.layers.painted;
+  const offersGuesses = sheet.layers?.painted === false && !sheet.hasUnshownEdits;
   $("guesses").hidden = !offersGuesses;
   $("hint").hidden = offersGuesses;
-  $("hint").textContent = current ? hint() : "";
-  $("undo").disabled = !answer?.can_undo;
+  $("hint").textContent = open ? hint() : "";
+  $("undo").disabled = !outbox.canUndo(sheet.photo);
+  $("no-photo").hidden = Boolean(open || listProblem);
+  $("caption").hidden = !open;
+  $("palette").disabled = !open;
+  $("photo-name").textContent = open?.name ?? "";
+  tell($("stage-note"), problemInWords(), "note");
   for (const [index, button] of [...$("thumbnails").children].entries()) {
     button.classList.toggle("painted", photos[index].painted);
-    press(button, photos[index].photo === current);
+    press(button, photos[index] === open);
   }
-  if (answer) await $("strokes").decode().catch(() => {}); // a newer picture has taken its place
 }
 
-async function open(wanted) {
-  const photo = photos.find((one) => one.photo === wanted) ?? photos.at(-1);
-  const chosen = photo?.photo;
-  current = chosen;
-  localStorage.photo = chosen;
-  $("sheet").hidden = true;
-  $("no-photo").hidden = Boolean(photo);
-  $("caption").hidden = !photo;
-  $("palette").disabled = !photo;
-  await showLayers(null);
-  if (!photo) return;
-  $("photo-name").textContent = photo.name;
-  $("thumbnails").children[photos.indexOf(photo)].scrollIntoView({ block: "nearest", inline: "center" });
-  $("photo").src = address("photo", { photo: chosen });
-  const [answer] = await Promise.all([get("layers", { photo: chosen }), $("photo").decode().catch(() => {})]);
-  if (chosen !== current) return;
-  const { naturalWidth: width, naturalHeight: height } = $("photo");
-  $("pending").setAttribute("viewBox", `0 0 ${width} ${height}`);
-  stage.reset(width / height);
-  for (const stroke of outbox.waiting) {
-    if (stroke.photo === current) showPending(stroke);
-    else hidePending(stroke);
-  }
-  $("sheet").hidden = false;
-  await showLayers(answer);
+function open(wanted) {
+  const chosen = photos.find((one) => one.photo === wanted) ?? photos.at(-1);
+  keep("photo", chosen?.photo ?? null);
+  $("thumbnails").children[photos.indexOf(chosen)]?.scrollIntoView({ block: "nearest", inline: "center" });
+  return sheet.open(chosen?.photo, chosen && addressOf(chosen));
 }
 
-export async function showTeach(wanted = current) {
-  await outbox.sent();
-  photos = await get("photos");
-  cameras.offer(await get("cameras"));
-  const thumbnail = ({ photo, name }) => {
-    const picture = make("img", { loading: "lazy", alt: name, src: address("photo", { photo, small: "" }) });
-    return make("button", { onclick: () => open(photo).catch((error) => toast(error.message)) }, picture);
-  };
+function thumbnail(one) {
+  const picture = make("img", { loading: "lazy", alt: one.name, src: addressOf(one, { small: "" }) });
+  return make("button", { onclick: () => open(one.photo) }, picture);
+}
+
+// Without the robot, the photo that is open stays open.
+export async function showTeach(wanted = null) {
+  let answer;
+  try {
+    answer = await get("photos");
+  } catch (error) {
+    listProblem = error.message;
+    showTools();
+    return;
+  }
+  listProblem = null;
+  photos = answer.photos;
+  cameras.offer(answer.cameras);
+  offerBrushes(answer.brushes);
   $("thumbnails").replaceChildren(...photos.map(thumbnail));
-  await open(wanted);
+  await open(wanted ?? recall("photo"));
 }
 
-async function change(path, fields = {}) {
-  const photo = current;
-  await outbox.sent();
-  return post(path, { photo, ...fields });
+async function uploadOne(file) {
+  const mostBytes = Number($("files").dataset.maxBytes);
+  if (file.size > mostBytes) return { problem: `${file.name} is over the limit of ${mostBytes / 1e6} MB` };
+  const form = new FormData();
+  form.set("photo", file);
+  try {
+    return await change("upload", form);
+  } catch (error) {
+    return { problem: error.isFinal ? error.message : `${file.name} was not uploaded: ${error.message}` };
+  }
 }
 
 async function upload(files) {
-  const problems = [];
-  const mostBytes = Number($("files").dataset.maxBytes);
-  let first;
+  const answers = [];
   for (const [index, file] of files.entries()) {
     toast(`Uploading ${index + 1} of ${files.length}…`, "note");
-    const form = new FormData();
-    form.set("photo", file);
-    try {
-      if (file.size > mostBytes) throw new Error(`${file.name} is over the limit of ${mostBytes / 1e6} MB`);
-      const { photo } = await post("upload", form);
-      first ??= photo;
-    } catch (error) {
-      problems.push(error.message);
-    }
+    answers.push(await uploadOne(file));
   }
-  const more = problems.length > 2 ? [`${problems.length - 2} more were refused`] : [];
-  toast([...problems.slice(0, 2), ...more].join(". "));
-  await showTeach(first);
+  const problems = answers.map((answer) => answer.problem).filter(Boolean);
+  const lines = [...problems, ...answers.map((answer) => answer.note).filter(Boolean)];
+  const more = lines.length > 2 ? [`${lines.length - 2} more were left out`] : [];
+  toast([...lines.slice(0, 2), ...more].join(". "), problems.length ? "bad" : "note");
+  await showTeach(answers.find((answer) => answer.photo)?.photo);
 }
 
-for (const button of brushes) {
-  button.style.setProperty("--colour", button.dataset.colour);
-  button.onclick = () => brushes.forEach((other) => press(other, other === button));
-  press(button, button === brushes[0]);
-}
-for (const button of [$("wide"), $("show-overlay"), $("show-unsure")]) {
-  button.onclick = () => {
-    press(button, !isPressed(button));
-    showLayers(layers);
-  };
-}
-for (const button of $("guesses").querySelectorAll("button")) {
-  onTap(button, async () => showLayers(await change("guess", { model: button.value })));
-}
-$("undo").onclick = () => change("undo").then(showLayers, (error) => toast(error.message));
-$("zoom-in").onclick = () => stage.zoom(1.6);
-$("zoom-out").onclick = () => stage.zoom(1 / 1.6);
+outbox.addEventListener("change", showTools);
+outbox.addEventListener("refusal", ({ detail }) => toast(`The robot refused a stroke: ${detail}`));
+for (const button of $("guesses").querySelectorAll("button")) onTap(button, () => sheet.guess(button.value));
+$("undo").onclick = () => sheet.undo();
 $("upload").onclick = () => $("files").click();
 $("files").onchange = ({ target }) => {
-  upload([...target.files]).catch((error) => toast(error.message));
+  upload([...target.files]);
   target.value = "";
 };
 onTap($("take"), async () => {
-  const { photo } = await post(forCamera("take", cameras.chosen));
+  const { photo } = await change(forCamera("take", cameras.chosen));
   await showTeach(photo);
 });
 onTap($("remove"), async () => {
+  const { photo } = sheet;
   if (!confirm("Remove this photo and its strokes?")) return;
-  await change("remove");
+  await change("remove", { photo });
   await showTeach();
 });
 onTap($("next"), async () => {
-  await outbox.sent();
-  const { photo } = await get("next", { photo: current });
-  if (!photo) return toast("There is no other photo. Move along the row, and take one.", "note");
-  await open(photo);
+  const { photo } = await get("next", { photo: sheet.photo }, NEXT_PATIENCE_MS);
+  if (photo) await showTeach(photo);
+  else toast("There is no other photo. Move along the row, and take one.", "note");
+});
+
+// This brings another phone's strokes, and whatever failed to come.
+poll(1500, async () => {
+  if ($("teach").hidden) return;
+  if (listProblem) await showTeach();
+  else await sheet.refresh();
 });

@@ -1,6 +1,6 @@
 // The Watch tab: a card for each camera, and the machine's figures.
 
-import { $, drawn, make, sentence } from "./screen.js";
+import { $, drawn, make, sentence, tell } from "./screen.js";
 
 const LEAST_SHOWN_M = 0.05;
 const wholeMetres = (metres) => `${Math.round(metres)} m`;
@@ -16,6 +16,10 @@ const FIGURES = [
   { name: "Driven", key: "travelled_m", inWords: wholeMetres },
   { name: "Sprayed", key: "sprayed_m", inWords: wholeMetres },
 ];
+
+let lastFresh = null; // as { news, at }
+
+const isFresh = (news) => news.loop === "running" && !news.is_controller_lost;
 
 function showFaults(list, faults, news) {
   const isAlarm = (fault) => news.alarms.some((alarm) => alarm.words === fault);
@@ -50,6 +54,7 @@ function mountingInWords({ mounting }, news) {
 
 function showCamera(card, camera, view, news) {
   const nozzle = (output) => {
+    if (!isFresh(news)) return make("li", {}, `${output} ?`);
     const state = news.spraying[output - 1] ? "open" : "shut";
     return make("li", { className: state }, `${output} ${state}`);
   };
@@ -91,11 +96,30 @@ function showReasons(nozzles) {
   $("reason-list").replaceChildren(...nozzles.map(line));
 }
 
+// The cards stay where they are, without what only a live robot can tell.
+function showCamerasWithoutNews() {
+  for (const card of $("camera-cards").children) {
+    showView(card, null);
+    for (const nozzle of card.querySelector(".nozzles").children) {
+      Object.assign(nozzle, { className: "", textContent: `${parseInt(nozzle.textContent)} ?` });
+    }
+  }
+}
+
+// While a link is down, the figures stay as they last were, and say how old they are.
 export function showWatch(news) {
+  if (isFresh(news) || news.loop === "none") lastFresh = { news, at: Date.now() };
+  if ($("watch").hidden) return;
+  const isStale = lastFresh?.news.loop === "running" && lastFresh.news !== news;
+  const shown = isStale ? lastFresh.news : news;
   const cameraFaults = news.cameras.flatMap((camera) => camera.faults);
   const machineFaults = news.faults.filter((fault) => !cameraFaults.includes(fault));
   showFaults($("faults"), machineFaults, news);
-  showCameras(news);
-  showFigures(news);
-  showReasons(news.nozzles ?? []);
+  if (news.loop === "unknown") showCamerasWithoutNews();
+  else showCameras(news);
+  showFigures(shown);
+  showReasons(shown.nozzles ?? []);
+  $("figures").classList.toggle("stale", isStale);
+  const ageS = isStale && Math.round((Date.now() - lastFresh.at) / 1000);
+  tell($("figures-age"), isStale && `Not live: these figures are ${ageS} s old`, "note");
 }

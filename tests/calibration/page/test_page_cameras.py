@@ -1,20 +1,16 @@
 """The page's requests, for a rig with two cameras."""
 
-from contextlib import closing
-
 import cv2
 import pytest
 
 import edge
-from calibration.page.app import make_app
 from calibration.page.camera_photos import camera_of_photos
-from calibration.rig.viewfinder import Viewfinder
 from edge.rig.file import read_rig
 from edge.rig.settings import Camera, Rig
 from edge.service.control_server import serving
 from firmware_bridge.stop import StopLatch
+from tests.support.page import page_client
 
-TOKEN = "t" * 24
 SIZES = (400, 300), (400, 224)
 
 
@@ -24,9 +20,7 @@ def client(two_sided, tmp_path, rendered):
     sources = {number: str(tmp_path / f"{number}.png") for number in range(2)}
     for path, size in zip(sources.values(), SIZES, strict=True):
         cv2.imwrite(path, cv2.resize(rendered[0][0], size))
-    with closing(Viewfinder(two_sided, sources)) as viewfinder:
-        client = make_app(viewfinder, tmp_path / "labelled", TOKEN).test_client()
-        client.environ_base["HTTP_X_TOKEN"] = TOKEN
+    with page_client(two_sided, tmp_path / "labelled", sources) as client:
         yield client
 
 
@@ -49,6 +43,24 @@ def test_a_change_never_falls_to_the_first_camera(client, query):
 def test_the_ruler_goes_by_the_real_picture(client):
     rulers = [client.get(f"/api/live?step=bands&camera={name}").json["ruler"] for name in ("left", "right")]
     assert [ruler[-1][0] for ruler in rulers] == [1.94, 1.75]
+
+
+def test_bands_are_checked_against_the_real_picture_though_none_has_been_shown(client):
+    answer = client.post("/api/bands?camera=right", json={"bands_m": [[1.5, 1.93]]}).json
+    assert "sees only 0.64 to 1.76 m" in answer["error"]
+
+
+def test_a_tick_is_for_one_camera(client):
+    client.post("/api/scale?camera=right", json={"distance_m": 1.6})
+    assert [client.get(f"/api/rig?camera={name}").json["done"] for name in ("left", "right")] == [[], ["scale"]]
+
+
+def test_passes_that_come_again_for_every_camera_correct_only_the_others(client, two_sided):
+    edges = {"before_m": 0.03, "after_m": 0.07}
+    passes = {"slow": {"speed_m_s": 1} | edges, "fast": {"speed_m_s": 2} | edges}
+    for every_camera in (False, True, True):
+        client.post("/api/timing?camera=right", json=passes | {"every_camera": every_camera})
+    assert [nozzle.offset_m for nozzle in read_rig(two_sided).nozzle] == [1.18, 1.18, 1.48]
 
 
 def test_a_photo_comes_from_the_chosen_camera(client, tmp_path):
@@ -77,7 +89,7 @@ def test_a_model_can_be_for_one_camera(client, two_sided):
 
 def test_the_rigs_own_model_can_replace_a_cameras(client, two_sided):
     client.post("/api/use?camera=right", json={"model": "apple"})
-    assert client.post("/api/use", json={"model": "sai-lda"}).json["in_use"] == "sai-lda"
+    assert client.post("/api/use", json={"model": "sai-lda"}).status_code == 200
     assert models_of(two_sided) == ["sai-lda", "sai-lda"]
 
 
@@ -116,6 +128,7 @@ def test_a_fit_keeps_camera_settings_only_if_its_photos_share_them(names, camera
 
 def test_only_doubt_and_knocks_are_alarms(client, two_sided):
     state = {
+        "mode": "targets",
         "faults": ["paused", "left is knocked", "right sees more"],
         "fault_kinds": ["shut", "knocked", "doubtful"],
         "cameras": [{"name": "left", "faults": ["left is knocked"]}, {"name": "right", "faults": ["right sees more"]}],

@@ -268,7 +268,7 @@ def test_two_passes_put_the_spray_back_on_the_target(scene, canopy_model):
         return Pass(speed_m_s, start_m - wet[0], wet[1] - end_m)
 
     slow, fast = measured(rig, 1.2), measured(rig, 3.0)
-    changes = measure_timing(rig, fast, slow).changes["nozzle"]
+    changes = measure_timing(rig, fast, slow, list(range(len(rig.nozzle))), None).changes["nozzle"]
     nozzles = [nozzle.model_dump() | own for nozzle, own in zip(rig.nozzle, changes, strict=True)]
     after = measured(demo_rig("canopy", spray={"pwm": False}, nozzle=nozzles), 2.2)
     assert fast.before_m < 0 and (after.before_m, after.after_m) == pytest.approx((0.05, 0.05), abs=0.015)
