@@ -4,12 +4,15 @@ import threading
 import time
 from typing import Any
 
+import numpy as np
+
 from edge.arrays import Image
 from edge.errors import OrchardError
 from edge.logs.records import image_fields
 from edge.loop.robot import Robot
 from edge.outputs import Output, Step
 from edge.service.control import Answer
+from edge.vision.segmentation import Segmentation
 from firmware_bridge.messages import Shut, Status
 
 _FRAME_PATIENCE_S, _PHOTO_PATIENCE_S = 0.2, 4.0
@@ -36,6 +39,7 @@ class PageOutput(Output):
         return _picture_answer(step, step.segmentation.working_frame, 85) | {
             "size": step.segmentation.size,
             "mask": image_fields(step.segmentation.working_labels, "png", step.frame.number, 0)["data"],
+            "classes": _classes_in(step.segmentation),
             "boxes": [fruit.box for fruit in step.observation.fruit],
         }
 
@@ -52,6 +56,12 @@ class PageOutput(Output):
         if step is None:
             raise OrchardError("no frame has come yet; wait a moment, or check the camera")
         return step
+
+
+def _classes_in(segmentation: Segmentation) -> list[Answer]:
+    """Those that the mask holds."""
+    pixel_counts = np.bincount(segmentation.working_labels.ravel(), minlength=len(segmentation.class_table))
+    return [{"id": one.id, "name": one.name} for one in segmentation.class_table if pixel_counts[one.id]]
 
 
 def _picture_answer(step: Step, picture: Image, quality: int) -> Answer:
