@@ -80,7 +80,7 @@ def _from_yaml(path: Path) -> ClassList | None:
 
 def _from_lines(path: Path) -> ClassList:
     """A name a line, from 0, or else each after its number."""
-    lines = [line for line in read_lines(path) if not line.startswith("#")]
+    lines = [line for line in read_lines(path) if not line.startswith("# ")]
     numbered = [match for match in map(_NUMBERED_LINE.fullmatch, lines) if match]
     if len(numbered) == len(lines):
         return ClassList(path, {int(match[1]): match[2] for match in numbered})
