@@ -6,7 +6,7 @@ DATA ?= ../shared/data
 # Each test process has a core to itself.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 
-.PHONY: demo test test-quick test-kernel test-wifi test-arm lint bench firmware
+.PHONY: demo test test-quick test-kernel test-wifi test-arm test-labelling-tools lint bench firmware
 
 demo: $(VENV)/installed
 	$(BIN)/orchard demo --out demo
@@ -25,6 +25,13 @@ test-wifi: $(VENV)/installed-dev
 
 test-arm: $(VENV)/installed
 	.ci/arm $(BIN)
+
+# The two tools disagree on Pillow's version, so they are installed in turn, in an environment of their own.
+test-labelling-tools:
+	$(PYTHON) -m venv build/labelling-tools
+	build/labelling-tools/bin/pip install --quiet --editable '.[dev]' datumaro
+	build/labelling-tools/bin/pip install --quiet --no-warn-conflicts label-studio-sdk
+	build/labelling-tools/bin/pytest -q tests/calibration/labels/test_real_exporters.py
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
