@@ -16,12 +16,12 @@ _CLASSES = len(CLASS_NAMES)
 _PLANT = slice(FRUIT, TRUNK + 1)
 
 
-def confusion(truth: Array, labels: Array) -> Array:
+def confusion(truth: Array, labels: Array, class_count: int = _CLASSES) -> Array:
     """Counts of labelled pixels, with the true class down and the found class across."""
     if not truth.size:
-        return np.zeros((_CLASSES, _CLASSES), np.int64)
+        return np.zeros((class_count, class_count), np.int64)
     planes = [np.ascontiguousarray(np.atleast_2d(plane), np.uint8) for plane in (truth, labels)]
-    return cv2.calcHist(planes, [0, 1], None, [_CLASSES] * 2, [0, _CLASSES] * 2).astype(np.int64)
+    return cv2.calcHist(planes, [0, 1], None, [class_count] * 2, [0, class_count] * 2).astype(np.int64)
 
 
 def _share(part: float, whole: float) -> float:

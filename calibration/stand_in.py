@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from calibration.forest.fit import calibrate
+from calibration.fitting.fit import calibrate
 from calibration.forest.pixel_recipe import PixelRecipe
 from calibration.labels.photos import TrainingPhoto
 from edge.rig.view import View

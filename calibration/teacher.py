@@ -33,7 +33,6 @@ def sure_labels(frame: Image) -> Array:
 class TaughtFolder:
     """The photos of FOLDER/images, or else of the folder itself. Masks beside them are not read."""
 
-    notes: tuple[str, ...] = ()
     origin = f"{MODEL_LABELLED} by sai-lda"
 
     def __init__(self, folder: Path) -> None:

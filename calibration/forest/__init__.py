@@ -1,1 +1,1 @@
-"""Training Random Forest models."""
+"""The apple paper's Random Forests."""

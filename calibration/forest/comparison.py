@@ -16,8 +16,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from calibration.fitting.sampling import balanced
 from calibration.forest.pixel_recipe import PixelRecipe
-from calibration.forest.sampling import balanced
 from edge.errors import OrchardError
 
 _PIXELS = 1000  # on each side; the Gaussian process takes cubic time

@@ -10,7 +10,6 @@ from sklearn.pipeline import Pipeline
 
 from calibration.model_writing import OPSET
 from edge.arrays import Array
-from edge.vision.classes import CLASS_NAMES
 from edge.vision.model_file import Reference, Tensor
 
 _UNUSED_ATTRIBUTES = ("nodes_hitrates", "nodes_missing_value_tracks_true")
@@ -18,12 +17,12 @@ _REFERENCE_ROWS = 64
 _CLEAR_LEAD = 0.01  # a closer call could fall either way in float32
 
 
-def fit_all_classes(pipeline: Pipeline, rows: Array, labels: Array) -> Pipeline:
+def fit_all_classes(pipeline: Pipeline, rows: Array, labels: Array, class_count: int) -> Pipeline:
     """Fit, with a weightless row for each class id, so that output column n is always class n.
 
     It also keeps clear of the two-class form of the ONNX operator, which some onnxruntime releases get wrong.
     """
-    every_class = np.arange(len(CLASS_NAMES))
+    every_class = np.arange(class_count)
     rows = np.concatenate([rows, np.repeat(rows[:1], len(every_class), axis=0)])
     weights = np.concatenate([np.ones(len(labels)), np.zeros(len(every_class))])
     pipeline.fit(rows, np.concatenate([labels, every_class]), forest__sample_weight=weights)

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.feature_selection import chi2
 from sklearn.preprocessing import minmax_scale
 
-from calibration.forest.sampling import balanced, sample_pixels
+from calibration.fitting.sampling import balanced, sample_pixels
 from calibration.labels.photos import TrainingPhoto
 from edge.arrays import Array
 from edge.errors import OrchardError

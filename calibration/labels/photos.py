@@ -55,12 +55,24 @@ class LabelledPhoto:
 
 
 @dataclass(frozen=True, eq=False)
+class Boxes:
+    """Those of one photo, at the working size."""
+
+    corners: Array
+    """Rows of x0, y0, x1, y1."""
+    classes: Array
+    drawn_mask: Array | None
+    """The photo's mask before the boxes were added to it. None if it has only boxes."""
+
+
+@dataclass(frozen=True, eq=False)
 class TrainingPhoto:
     """At the working size."""
 
     name: str
     frame: Image
     mask: Array
+    boxes: Boxes | None = None
 
     @classmethod
     def from_labelled(cls, name: str, frame: Image, mask: Array) -> "TrainingPhoto":

@@ -12,13 +12,13 @@ import onnx
 import torch
 from onnx import numpy_helper
 
-from calibration.model_writing import OPSET, model_bytes
+from calibration.model_writing import OPSET, model_bytes, reference_of
 from calibration.net.eight_bits import quantised
 from calibration.net.student import Outputs, Student
 from edge.arrays import Array, Image
 from edge.vision.classes import CLASS_NAMES
 from edge.vision.fruit_boxes import BoxRules
-from edge.vision.model_file import EIGHT_BIT_TOLERANCE, Reference, Tensor, start_session
+from edge.vision.model_file import EIGHT_BIT_TOLERANCE
 from edge.vision.network import ALIGNMENT_PX, NetworkDescription, network_input
 
 _BOX_RULES = BoxRules(least_fill=0, px_a_vote=55, least_relative_size=0.55)
@@ -43,7 +43,7 @@ def float_file(student: Student, thresholds: Thresholds, provenance: Mapping[str
         threshold=thresholds.fruit,
         box_threshold=thresholds.box,
         provenance=dict(provenance),
-        reference=_reference_of(graph, network_input(_swatch()).round(3)),
+        reference=reference_of(graph, network_input(_swatch()).round(3)),
     )
     return model_bytes(graph, description)
 
@@ -61,7 +61,7 @@ def eight_bit_file(
         foliage_threshold=thresholds.foliage,
         box_rules=_BOX_RULES,
         provenance=dict(provenance),
-        reference=_reference_of(graph, _swatch()[None]).model_copy(update={"tolerance": EIGHT_BIT_TOLERANCE}),
+        reference=reference_of(graph, _swatch()[None]).model_copy(update={"tolerance": EIGHT_BIT_TOLERANCE}),
     )
     return model_bytes(graph, description)
 
@@ -88,12 +88,3 @@ def _swatch() -> Image:
     """A red disc on dark noise."""
     noise = np.random.default_rng(0).integers(30, 140, (ALIGNMENT_PX, ALIGNMENT_PX, 3), np.uint8)
     return cv2.circle(noise, (16, 16), 10, (40, 40, 200), -1)
-
-
-def _reference_of(graph: onnx.ModelProto, frame: Array) -> Reference:
-    names = [output.name for output in graph.graph.output]
-    outputs = start_session(graph.SerializeToString(), threads=1).run(names, {"frame": frame})
-    return Reference(
-        input=Tensor.from_array(frame, 3),
-        outputs={name: Tensor.from_array(output, 4) for name, output in zip(names, outputs, strict=True)},
-    )

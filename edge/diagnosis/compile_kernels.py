@@ -7,7 +7,6 @@ from edge.loop.robot import warm_up
 from edge.simulator.drive import demo_rig
 from edge.vision.catalog import BUNDLED
 from edge.vision.forest.context_forest import context_votes
-from edge.vision.forest.mixtures import Mixtures
 
 
 def compile_kernels() -> None:
@@ -15,7 +14,7 @@ def compile_kernels() -> None:
         model = edge.load(name)
         warm_up(demo_rig("canopy" if name in ("tree", "sai-lda") else "fruit"), [model])
     maps = ((np.zeros((4, 4, 4), np.float32), 8),)
-    mixtures = Mixtures.linear(np.zeros((4, 1), np.float32))
+    mixtures = np.zeros((4, 1), np.float32)
     context_votes(maps, (32, 32), mixtures, lambda rows: np.ascontiguousarray(rows[:, :4]), (1,))
 
 

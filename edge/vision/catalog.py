@@ -23,6 +23,7 @@ _KINDS = {
     "pixel-forest": "forest.pixel_forest:PixelForest",
     "context-forest": "forest.context_forest:ContextForest",
     "network": "network:Network",
+    "tuned-network": "tuned_network:TunedNetwork",
     "tree": "tree.model:TreeModel",
     "ultralytics": "yolo.model:YoloModel",
 }

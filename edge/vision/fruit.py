@@ -1,5 +1,7 @@
 """Separate fruit from a fruit mask: split it at its waists, then join the pieces that are rounder together."""
 
+from collections.abc import Mapping
+
 import cv2
 import numpy as np
 
@@ -18,9 +20,18 @@ _SURE_AREA_PX = 400
 _AREA, _VOTES = 8, 9
 
 
-def separate_fruit(labels: Array, votes: Array) -> Array:
+def separate_each_class(labels: Array, votes_by_class: Mapping[int, Array]) -> Array:
+    """The rows of `separate_fruit` for each of these class ids, with that id as a last column."""
+    all_rows = [np.zeros((0, 7))]
+    for class_id, votes in votes_by_class.items():
+        rows = separate_fruit(labels, votes, class_id)
+        all_rows.append(np.column_stack([rows, np.full(len(rows), class_id)]))
+    return np.concatenate(all_rows)
+
+
+def separate_fruit(labels: Array, votes: Array, class_id: int = FRUIT) -> Array:
     """Rows of x0, y0, x1, y1, area and confidence. `votes` is each pixel's fruit probability in 255ths."""
-    mask = (labels == FRUIT).view(np.uint8)
+    mask = (labels == class_id).view(np.uint8)
     depth = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, cv2.DIST_MASK_5)
     pieces = _split(depth, np.ascontiguousarray(votes))
     pieces = pieces[np.argsort(pieces[:, _AREA], kind="stable")[-_MOST_PIECES:]]

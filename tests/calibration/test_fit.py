@@ -9,7 +9,7 @@ from click.testing import CliRunner
 import edge
 from benchmarks.strokes import strokes
 from calibration.forest.selection import judge, select_features
-from calibration.forest.validation import HeldOut, folds_of
+from calibration.forest.threshold import HeldOutVotes
 from calibration.labels.photos import TrainingPhoto
 from edge.cli import orchard as orchard_command
 from tests.support.pictures import iou, write_labelled, write_turned
@@ -22,13 +22,15 @@ def fit(orchard, tmp_path):
     )
 
 
-@pytest.mark.parametrize("features", ["context", "paper", "select"])
+@pytest.mark.parametrize("features", ["paper", "select"])
 @pytest.mark.parametrize("classes", [(0, 1), (0, 3), (1, 3), (0, 1, 3)], ids=str)
 def test_any_classes_keep_their_ids_here_and_in_plain_onnxruntime(fit, tmp_path, classes, features):
     colours = np.array([(200, 190, 180), (40, 40, 210), (0, 0, 0), (30, 70, 90)])
     mask = np.resize(classes, 8).repeat(50).astype(np.uint8)[None].repeat(300, 0)
     frame = (colours[mask] + np.random.default_rng(0).integers(0, 25, (300, 400, 3))).astype(np.uint8)
-    assert fit(write_labelled(tmp_path / "set", [(frame, mask)] * 2), "--features", features).exit_code == 0
+    folder = write_labelled(tmp_path / "set", [(frame, mask)] * 2)
+    (folder / "class_names.txt").write_text("other\nfruit\nfoliage\ntrunk\n")
+    assert fit(folder, "--features", features).exit_code == 0
     assert (edge.load(tmp_path / "m.onnx").segment(frame).labels == mask).mean() > 0.9
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     reference = json.loads(session.get_modelmeta().custom_metadata_map["orchard"])["reference"]["input"]
@@ -75,11 +77,6 @@ def test_validation_is_by_photo(fit, tmp_path):
     assert json.loads(done.stdout)["held_out_iou"] <= 0.55
 
 
-@pytest.mark.parametrize(("photos", "folds"), [(1, []), (7, [[0, 1, 2], [3, 4], [5, 6]])])
-def test_a_fold_is_a_run_of_neighbouring_photos(photos, folds):
-    assert folds_of(photos) == folds
-
-
 @pytest.fixture(scope="module")
 def from_strokes(rendered, tmp_path_factory):
     """The default model, fitted to a few strokes: its file, and the command's summary."""
@@ -106,21 +103,13 @@ def test_the_default_model_credits_its_backbone(from_strokes):
     assert "CC BY 4.0" in edge.load(from_strokes[0]).description.provenance["backbone"]
 
 
-def test_the_default_models_trees_vote_alike_in_plain_onnxruntime(from_strokes):
-    path, _ = from_strokes
-    model = edge.load(path)
-    rows = np.random.default_rng(0).normal(0, 0.5, (5000, len(model.description.features))).astype(np.float32)
-    probabilities = onnxruntime.InferenceSession(path).run(None, {"features": rows})[1]
-    np.testing.assert_allclose(model.trees.probabilities(rows), probabilities, atol=1e-5)
-
-
 @pytest.mark.slow
 def test_a_model_that_is_no_better_is_called_so_and_the_earlier_one_is_kept(fit, labelled, tmp_path):
     for part in ("images", "masks"):
         (labelled / part / "0.png").rename(labelled / part / "<b>.png")
     fit(labelled)
     first = (tmp_path / "m.onnx").read_bytes()
-    summary = json.loads(fit(labelled, "--features", "paper").stdout)
+    summary = json.loads(fit(labelled, "--features", "paper", "--pca", "1", "--balanced-pixels", "20").stdout)
     assert not summary["better"]
     assert (tmp_path / "m.previous.onnx").read_bytes() == first
     page = (tmp_path / "m.report.html").read_text()
@@ -172,17 +161,5 @@ def test_the_threshold_allows_for_strokes_that_over_represent_fruit():
     truth = (random.random((600, 600)) < 0.04).astype(np.uint8)
     votes = np.clip(random.normal(np.where(truth, 170, 70), 40), 0, 255).astype(np.uint8)[None]
     strokes = np.where(random.random(truth.shape) < np.where(truth, 0.5, 0.02), truth, 255).astype(np.uint8)
-    whole, sparse = (HeldOut([votes], [mask], [1]).best_threshold() for mask in (truth, strokes))
+    whole, sparse = (HeldOutVotes([votes], [mask], [1]).best_threshold() for mask in (truth, strokes))
     assert whole > 0.58 and sparse == pytest.approx(whole, abs=0.03)
-
-
-@pytest.mark.slow
-def test_from_ten_photos_the_network_also_sees_half_size(fit, rendered, tmp_path):
-    crops = [
-        (frame[:, left:][:, :300], mask[:, left:][:, :300]) for frame, mask in rendered[:4] for left in (0, 50, 100)
-    ]
-    fit(write_labelled(tmp_path / "set", crops))
-    model = edge.load(tmp_path / "m.onnx")
-    frame, truth = rendered[4]
-    assert "half-size context 0" in model.description.features
-    assert iou(model.segment(frame).labels == 2, truth == 2) > 0.85

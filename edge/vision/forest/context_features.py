@@ -1,4 +1,4 @@
-"""What a context forest knows about a pixel: a network's inner layers, and colour and texture at several scales."""
+"""What is known about a pixel: a network's inner layers, and colour and texture at several scales."""
 
 from typing import Any
 
@@ -6,40 +6,27 @@ import cv2
 import numpy as np
 
 from edge.arrays import Array, Image, kernel
-from edge.vision.forest.mixtures import Mixtures
 from edge.vision.network import ALIGNMENT_PX, input_for
 
 Maps = tuple[tuple[Array, int], ...]
 """Feature maps, height × width × channel in float32, each with its stride in pixels."""
 
 _CHANNELS = ("brightness", "redness", "yellowness", "grain")
-COLOUR_FEATURES = tuple(f"{channel} over {size} px" for size in (2, 8, 24, 96) for channel in _CHANNELS)
 SCENE_FEATURES = (*(f"{c} {where}" for where in ("against the frame", "above", "level") for c in _CHANNELS), "height")
 
 
-def feature_maps(frame: Image, backbone: Any, two_scales: bool = False) -> Maps:
-    """`backbone` is an onnxruntime session that gives channels-last maps.
-
-    With `two_scales` it also sees the frame at half size, where it can take in a large fruit whole.
-    """
+def feature_maps(frame: Image, backbone: Any) -> Maps:
+    """`backbone` is an onnxruntime session that gives channels-last maps."""
     below, beside = (-side % ALIGNMENT_PX for side in frame.shape[:2])
     padded = cv2.copyMakeBorder(frame, 0, below, 0, beside, cv2.BORDER_REPLICATE)
-    inner = _inner_layers(padded, backbone)
-    if two_scales:
-        context, stride = _inner_layers(_halved(padded), backbone)[0]
-        inner.append((context, 2 * stride))
+    layers = backbone.run(None, {"frame": input_for(backbone, padded)})
+    inner = [(layer[0], len(padded) // layer.shape[1]) for layer in layers]
 
     fine = _colour_and_grain(padded.reshape(len(padded), -1))
     middle = _halved(_halved(fine))
     near = cv2.blur(middle, (3, 3))
     surroundings = _surroundings(_halved(near), len(frame))
     return (*inner, (fine, 2), (np.dstack([middle, near]), 8), (surroundings, 16))
-
-
-def _inner_layers(frame: Image, backbone: Any) -> list[tuple[Array, int]]:
-    layers = backbone.run(None, {"frame": input_for(backbone, frame)})
-    padded_height = len(frame) + -len(frame) % ALIGNMENT_PX
-    return [(layer[0], padded_height // layer.shape[1]) for layer in layers]
 
 
 def _surroundings(coarse: Array, height_px: int) -> Array:
@@ -64,15 +51,13 @@ def channel_count(maps: Maps) -> int:
     return sum(layer.shape[2] for layer, _ in maps)
 
 
-def rows_at(maps: Maps, x: Array, y: Array, mixtures: Mixtures | None = None) -> Array:
-    """A row for each point, in pixels from the frame's corner: every map's channels there, then their `mixtures`."""
-    rows = np.empty((len(x), mixtures.row_width if mixtures else channel_count(maps)), np.float32)
+def rows_at(maps: Maps, x: Array, y: Array, spare_columns: int = 0) -> Array:
+    """A row for each point, in pixels from the frame's corner, with every map's channels there."""
+    rows = np.empty((len(x), channel_count(maps) + spare_columns), np.float32)
     column = 0
     for layer, stride in maps:
         _interpolate(layer, np.float32(1 / stride), x, y, rows, column)
         column += layer.shape[2]
-    if mixtures:
-        mixtures.fill(rows)
     return rows
 
 

@@ -26,6 +26,9 @@ class PixelForestDescription(Description):
             raise ValueError("too many texture levels")
         if self.reference.input.shape[1:] != (len(self.features),):
             raise ValueError("the forest takes other features than those listed")
+        probabilities = self.reference.outputs.get("probabilities")
+        if probabilities is None or probabilities.shape[1:] != (len(self.class_table),):
+            raise ValueError("the forest gives other classes than those listed")
         return self
 
 
@@ -50,7 +53,7 @@ class PixelForest(Model):
 
     def label(self, frame: Image) -> Labelling:
         votes = smoothed(self.pixel_votes(frame), self.description.smoothing_px)
-        return labelling(votes, self.classes, self.description.threshold)
+        return labelling(votes, self.classes, self.description.threshold, self.class_table)
 
     def _fill(self, codes: Array) -> None:
         if len(codes):

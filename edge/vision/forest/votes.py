@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from edge.arrays import Array, kernel
-from edge.vision.classes import FRUIT
-from edge.vision.fruit import separate_fruit
+from edge.vision.classes import BUILT_IN, ClassTable, Role
+from edge.vision.fruit import separate_each_class
 from edge.vision.model import Labelling
 
 ALL_VOTES = 255
@@ -31,9 +31,10 @@ def smoothed(planes: Array, width: int) -> Array:
     return result
 
 
-def decide(planes: Array, classes: Sequence[int], threshold: float) -> Array:
+def decide(planes: Array, classes: Sequence[int], threshold: float, table: ClassTable = BUILT_IN) -> Array:
     """The class with most votes. Fruit's votes are weighted, so that it beats one rival above `threshold`."""
-    weights = np.array([(1 - threshold) / threshold if class_id == FRUIT else 1 for class_id in classes], np.float32)
+    fruit_weight = (1 - threshold) / threshold
+    weights = np.array([fruit_weight if table[class_id].role == Role.FRUIT else 1 for class_id in classes], np.float32)
     class_ids = np.array(classes, np.uint8)
     if len(classes) == 1:  # then the label follows from one byte, and a table is quicker
         every_vote = np.arange(256, dtype=np.uint8).reshape(1, 1, -1)
@@ -41,9 +42,11 @@ def decide(planes: Array, classes: Sequence[int], threshold: float) -> Array:
     return _winners(planes, class_ids, weights)
 
 
-def labelling(planes: Array, classes: Sequence[int], threshold: float) -> Labelling:
-    labels = decide(planes, classes, threshold)
-    return labels, partial(separate_fruit, labels, planes[0])  # ids ascend, so fruit comes first where there is any
+def labelling(planes: Array, classes: Sequence[int], threshold: float, table: ClassTable = BUILT_IN) -> Labelling:
+    labels = decide(planes, classes, threshold, table)
+    votes_by_class = dict(zip(classes, planes, strict=True))
+    fruit_votes = {class_id: votes_by_class[class_id] for class_id in classes if table[class_id].role == Role.FRUIT}
+    return labels, partial(separate_each_class, labels, fruit_votes)
 
 
 @kernel

@@ -1,31 +1,14 @@
 import numpy as np
-import pytest
 
 from edge.vision.forest.context_features import _colour_and_grain, rows_at
-from edge.vision.forest.mixtures import Mixtures
+from edge.vision.forest.context_forest import _mix
 
 
-def random_mixtures(plain, hidden, scores):
+def test_mixtures_match_a_plain_matrix_product():
     random = np.random.default_rng(0)
-    shapes = (plain, hidden), hidden, (hidden, scores)
-    return Mixtures(*(random.normal(size=shape).astype(np.float32) for shape in shapes))
-
-
-@pytest.mark.parametrize("count", [0, 1, 7])
-@pytest.mark.parametrize("scores", [0, 3])
-def test_mixtures_match_plain_matrix_products(count, scores):
-    mixtures = random_mixtures(77, 5, scores)
-    plain = np.random.default_rng(1).normal(size=(count, 77)).astype(np.float32)
-    sums = plain @ mixtures.weights
-    reference = np.hstack([plain, sums, np.maximum(sums + mixtures.biases, 0) @ mixtures.score_weights])
-    np.testing.assert_allclose(mixtures.appended_to(plain), reference, atol=1e-4)
-
-
-@pytest.mark.parametrize("part", Mixtures._fields)
-def test_mixtures_with_a_part_cut_short_do_not_fit(part):
-    mixtures = random_mixtures(9, 5, 2)
-    assert mixtures.fits(9)
-    assert not mixtures._replace(**{part: getattr(mixtures, part)[:-1]}).fits(9)
+    rows, weights = random.standard_normal((7, 82), np.float32), random.standard_normal((5, 77), np.float32)
+    _mix(rows, weights)
+    np.testing.assert_allclose(rows[:, 77:], rows[:, :77] @ weights.T, atol=1e-4)
 
 
 def test_colour_and_grain_match_plain_numpy():

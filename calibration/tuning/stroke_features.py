@@ -1,26 +1,30 @@
-"""The network whose inner layers are a context forest's features."""
+"""What the stroke classifier knows about a pixel: two inner layers of `orchard`, with colour and texture."""
 
 import numpy as np
 import onnx
 
-from edge.arrays import Array
-from edge.vision.catalog import BUNDLED, BUNDLED_FOLDER
-from edge.vision.forest.context_features import SCENE_FEATURES, Maps, rows_at
+from calibration.tuning.start import backbone_content
+from edge.arrays import Array, Image
+from edge.vision.forest.context_features import SCENE_FEATURES, Maps, feature_maps, rows_at
+from edge.vision.model_file import start_session
 
-BACKBONE = "orchard"  # not apple: a user's model must not inherit non-commercial terms
-BACKBONE_CREDIT = (
-    "orchard (CC BY 4.0), from AppleBBCH76, AppleBBCH81, Pear640, CherryBBCH72 and CherryBBCH81 (LatHort, Kodors et "
-    "al.), MangoNet (Kestur et al.), vine rows (Geffroy, AgroTIC), CLIC 2025, Kodak, GB82 and Intel's sample videos"
-)
-LAYERS = ("context", "detail")
-_PHOTOS_FOR_SCENE_FEATURES = 10  # with fewer, a forest uses them only to tell the photos apart
+_LAYERS = ("context", "detail")
 
 
-def backbone() -> bytes:
+class StrokeFeatures:
+    def __init__(self) -> None:
+        self._session = start_session(_backbone(), threads=1)
+
+    def maps(self, frame: Image) -> Maps:
+        return feature_maps(np.ascontiguousarray(frame), self._session)
+
+
+def _backbone() -> bytes:
     """The bundled network without its heads, giving its inner layers channels last."""
-    model = onnx.load_from_string((BUNDLED_FOLDER / BUNDLED[BACKBONE]).read_bytes())
+    model = onnx.load_from_string(backbone_content())
     graph = model.graph
-    in_floats = {layer: f"{layer}_DequantizeLinear_Output" for layer in LAYERS}  # as onnxruntime's quantiser names them
+    # These are the names that onnxruntime's quantiser gives.
+    in_floats = {layer: f"{layer}_DequantizeLinear_Output" for layer in _LAYERS}
     needed, nodes = set(in_floats.values()), []
     for node in reversed(graph.node):
         if needed & set(node.output):
@@ -39,10 +43,9 @@ def backbone() -> bytes:
     return content
 
 
-def pixel_rows(maps: Maps, shape: tuple[int, ...], at: Array, photo_count: int) -> Array:
+def pixel_rows(maps: Maps, shape: tuple[int, ...], at: Array) -> Array:
     """To learn from, for the pixels with these flat indices."""
     y, x = (axis.astype(np.float32) + np.float32(0.5) for axis in np.divmod(at, shape[1]))
     rows = rows_at(maps, x, y)
-    if photo_count < _PHOTOS_FOR_SCENE_FEATURES:
-        rows[:, -len(SCENE_FEATURES) :] = 0
+    rows[:, -len(SCENE_FEATURES) :] = 0  # among a few photos, they would serve only to tell the photos apart
     return rows

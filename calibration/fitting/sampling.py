@@ -1,9 +1,9 @@
-"""Which labelled pixels a forest learns from."""
+"""Which labelled pixels a classifier learns from."""
 
 import numpy as np
 
 from edge.arrays import Array
-from edge.vision.classes import CLASS_NAMES, UNLABELLED
+from edge.vision.classes import UNLABELLED
 
 _LEAST_SHARE = 0.02  # of a photo's sample for each class that it has, so that a rare class is never left out
 
@@ -12,8 +12,8 @@ def sample_pixels(mask: Array, count: int, random: np.random.Generator) -> Array
     """Flat indices of about `count` labelled pixels, with the classes in their own proportions."""
     flat = mask.ravel()
     labelled = max(1, int(np.count_nonzero(flat != UNLABELLED)))
-    chosen = []
-    for class_id in range(len(CLASS_NAMES)):
+    chosen = [np.zeros(0, np.int64)]
+    for class_id in np.flatnonzero(np.bincount(flat)[:UNLABELLED]):
         pool = np.flatnonzero(flat == class_id)
         wanted = max(1, round(count * max(len(pool) / labelled, _LEAST_SHARE)))
         chosen.append(random.choice(pool, min(len(pool), wanted), replace=False))
