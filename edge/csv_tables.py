@@ -28,5 +28,13 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
 
 def path_cell(name: str) -> str:
     """A spreadsheet would run a cell that starts like a formula. With ./ in front it is text, and the same path."""
-    looks_like_a_formula = name.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"./{name}" if looks_like_a_formula else name
+    return f"./{name}" if _looks_like_a_formula(name) else name
+
+
+def text_cell(text: str) -> str:
+    """For text that is no path. A spreadsheet takes an apostrophe in front to mean text."""
+    return f"'{text}" if _looks_like_a_formula(text) else text
+
+
+def _looks_like_a_formula(text: str) -> bool:
+    return text.lstrip(" ").startswith(_FORMULA_STARTS)

@@ -10,7 +10,6 @@ from calibration.evaluation import evaluate as figures_for
 from calibration.labels.folder import LabelledFolder
 from calibration.labels.splits import Split
 from edge.cli.output import EXISTING_PATH, Problems, class_option, json_option, model_option, print_table, report
-from edge.vision.scaling import DECODED_PIXELS
 
 
 @click.command()
@@ -28,11 +27,14 @@ def evaluate(
 ) -> None:
     """Score a model on FOLDER's photos against their labels. FOLDER may be a labelling tool's zip file."""
     problems = Problems()
-    models = {model: edge.load(model), **(BASELINES if baselines else {})}
-    class_table = models[model].class_table
-    photos = LabelledFolder(folder, problems, classes, DECODED_PIXELS, class_table=class_table, split=split)
+    scored = edge.load(model)
+    models = {model: scored, **(BASELINES if baselines else {})}
+    mappings = (*scored.name_mappings, *classes)  # the last one for a name counts
+    photos = LabelledFolder(
+        folder, problems, mappings, scored.decoded_pixels, class_table=scored.class_table, split=split
+    )
     print_understood(photos, as_json)
-    figures = figures_for(models, tqdm(photos, unit="photo", disable=None), overlap)
+    figures = figures_for(models, tqdm(photos, unit="photo", disable=None), overlap, photos.class_table)
     if as_json:
         own = figures.pop(model)
         report(
@@ -45,5 +47,5 @@ def evaluate(
             True,
         )
     else:
-        print_table({name: {key: column[name] for key, column in figures.items()} for name in figures[model]})
+        print_table({name: {key: column.get(name) for key, column in figures.items()} for name in figures[model]})
     problems.exit_if_any()

@@ -1,5 +1,6 @@
 """Reads the files of shapes that belong to a folder's photos, each with the reader of its format."""
 
+import filecmp
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -37,7 +38,7 @@ def find_annotations(layout: Layout, names: ClassNames, note: Callable[[str], No
         shared_files = []
 
     annotations: dict[str, Annotation] = {}
-    for path in [*own_files, *shared_files]:
+    for path in [*own_files, *_without_our_copy(shared_files)]:
         found = _read(path, own_files.get(path), layout, names, note)
         repeated = [key for key in found if key in annotations]
         if repeated and path not in own_files:
@@ -49,6 +50,15 @@ def find_annotations(layout: Layout, names: ClassNames, note: Callable[[str], No
     labelled = annotations.keys() | layout.masks.keys()
     texts = {key: path for key, path in layout.named_like_photos(".txt").items() if key not in labelled}
     return annotations | yolo_annotations(texts, ClassLists(layout.root), names, note)
+
+
+def _without_our_copy(paths: list[Path]) -> Iterator[Path]:
+    """`orchard segment` writes its COCO file both in annotations/ and as coco.json."""
+    for path in paths:
+        original = path.parent / "annotations" / "instances_default.json"
+        is_copy = path.name == "coco.json" and original in paths and filecmp.cmp(path, original, shallow=False)
+        if not is_copy:
+            yield path
 
 
 class _PhotoFinder:

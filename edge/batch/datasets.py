@@ -1,6 +1,5 @@
-"""The output folder as a COCO or YOLO data set: images/, with coco.json, or with labels/ and data.yaml."""
+"""The output folder as a COCO or YOLO data set: images/, with annotations/, or with labels/ and data.yaml."""
 
-import filecmp
 import json
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -15,46 +14,32 @@ from edge.batch.receipts import Receipt
 from edge.errors import OrchardError
 from edge.vision.classes import MODEL_LABELLED, PixelClass
 
-_INDEXES = {"coco": "coco.json", "yolo": "data.yaml"}
+_COCO, _COCO_COPY = "annotations/instances_default.json", "coco.json"
+_YOLO, _YOLOV5 = "data.yaml", "yolov5.yaml"
+_INDEXES = {"coco": (_COCO, _COCO_COPY), "yolo": (_YOLO, _YOLOV5)}
 
 
-def begin_dataset(out: Path, formats: Collection[str], classes: Sequence[PixelClass], source: str) -> None:
-    """Refuses to overwrite labels that somebody else made."""
+def refuse_foreign_labels(out: Path, formats: Collection[str]) -> None:
+    """Labels that somebody else made are never overwritten."""
     for kind in formats:
-        if _has_foreign_labels(out, kind):
+        indexes = [out / name for name in _INDEXES[kind] if (out / name).exists()]
+        has_loose_labels = kind == "yolo" and not indexes and any(out.glob("labels/*"))
+        if has_loose_labels or not all(map(_is_ours, indexes)):
             raise OrchardError(f"{out} holds {kind.upper()} labels that no model made; choose another --out")
-    if "yolo" in formats:
-        names = [one.name for one in classes]
-        fields = {"description": source, "train": "images", "val": "images", "names": names}
-        text = "".join(f"{key}: {json.dumps(value)}\n" for key, value in fields.items())
-        write_atomically(out / _INDEXES["yolo"], text.encode())
 
 
-def _has_foreign_labels(out: Path, kind: str) -> bool:
-    index = out / _INDEXES[kind]
-    if not index.exists():
-        return kind == "yolo" and any(out.glob("labels/*"))
+def _is_ours(index: Path) -> bool:
     with index.open("rb") as file:
-        return MODEL_LABELLED.encode() not in file.read(100)  # ours begin by saying who made them
+        return MODEL_LABELLED.encode() in file.read(100)  # ours begin by saying who made them
 
 
-def place_photo(out: Path, photo: Path, stem: str) -> str:
-    """Makes it appear under images/, and gives its name there."""
-    images = (out / "images").resolve()
-    if photo.is_relative_to(images):
-        return photo.relative_to(images).as_posix()
-    images.mkdir(exist_ok=True)
-    place = images / f"{stem}{photo.suffix}"
-    if place.exists() and not place.is_symlink():
-        if not filecmp.cmp(place, photo):
-            raise OrchardError(f"{place} is another photo than {photo}; remove it, or choose another --out")
-        return place.name
-    with replacing(place) as draft:
-        try:
-            draft.symlink_to(photo)
-        except PermissionError:  # a memory card has no links
-            shutil.copy2(photo, draft)
-    return place.name
+def write_yolo_indexes(out: Path, classes: Sequence[PixelClass], source: str) -> None:
+    """Ultralytics looks for the photos beside data.yaml, wherever that is moved. YOLOv5 must be told the path."""
+    names = [one.name for one in classes]
+    fields = {"description": source, "train": "images", "val": "images", "nc": len(names), "names": names}
+    for name, entries in (_YOLO, fields), (_YOLOV5, fields | {"path": str(out)}):
+        lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in entries.items()]
+        write_atomically(out / name, "".join(lines).encode(errors="replace"))
 
 
 def yolo_text(outlines: Iterable[Outline], size: tuple[int, int], classes: Sequence[int]) -> str:
@@ -97,7 +82,7 @@ def write_coco(
         "images": (receipt.image for receipt in receipts()),
         "annotations": _coco_annotations(receipts()),
     }
-    with replacing(out / _INDEXES["coco"]) as draft, draft.open("w", encoding="ascii") as file:
+    with replacing(out / _COCO) as draft, draft.open("w", encoding="ascii") as file:
         file.write(json.dumps(head).removesuffix("}"))
         for name, entries in lists.items():
             file.write(f',\n"{name}": [')
@@ -106,3 +91,5 @@ def write_coco(
                 file.write(separator + json.dumps({"id": number} | entry))
             file.write("]")
         file.write("}\n")
+    with replacing(out / _COCO_COPY) as draft:
+        shutil.copyfile(out / _COCO, draft)

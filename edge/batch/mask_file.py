@@ -5,12 +5,14 @@ takes nearly as long as decoding and segmenting it. Here only the rows that diff
 faster: `python -m benchmarks DATA masks` compares them.
 """
 
+import json
 import struct
 
 import numpy as np
 from zlib_ng import zlib_ng
 
 from edge.arrays import Array
+from edge.vision.classes import BUILT_IN, ClassTable
 from edge.vision.scaling import resize_labels
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -46,15 +48,18 @@ def _compressed_rows(labels: Array, width: int, height: int) -> bytes:
     return b"".join(pieces)
 
 
-def mask_png(labels: Array, size: tuple[int, int], source: str) -> bytes:
-    """Of `resize_labels(labels, size)`. `source` says who labelled it."""
+def mask_png(labels: Array, size: tuple[int, int], source: str, table: ClassTable = BUILT_IN) -> bytes:
+    """Of `resize_labels(labels, size)`. `source` says who labelled it. Own classes are named in the file too."""
     width, height = size
     header = struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)  # 8 bits of grey, not interlaced
+    texts = {"Source": source}
+    if table.own:
+        texts["Classes"] = json.dumps(table.names)
     return b"".join(
         [
             _SIGNATURE,
             _chunk(b"IHDR", header),
-            _chunk(b"tEXt", b"Source\0" + source.encode("latin-1", "replace")),
+            *(_chunk(b"tEXt", f"{key}\0{text}".encode("latin-1", "replace")) for key, text in texts.items()),
             _chunk(b"IDAT", _compressed_rows(labels, width, height)),
             _chunk(b"IEND", b""),
         ]

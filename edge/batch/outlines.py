@@ -1,4 +1,4 @@
-"""A segmentation as one polygon for each fruit, and for each patch of foliage or trunk."""
+"""A segmentation as one polygon for each fruit, and for each patch of any other class."""
 
 import math
 from collections.abc import Iterator
@@ -49,7 +49,8 @@ def outlines(result: Segmentation) -> Iterator[Outline]:
 
 def _patches(result: Segmentation) -> Iterator[_Region]:
     labels = result.working_labels
-    for class_id in [one.id for one in result.class_table if one.id != OTHER and one.role != Role.FRUIT]:
+    present = [one for one in result.class_table if result.coverage[one.id]]
+    for class_id in [one.id for one in present if one.id != OTHER and one.role != Role.FRUIT]:
         _, patches, stats, _ = cv2.connectedComponentsWithStats((labels == class_id).view(np.uint8))
         for patch, (x, y, width, height, area) in enumerate(stats.tolist()):
             is_background = patch == 0
@@ -60,7 +61,6 @@ def _patches(result: Segmentation) -> Iterator[_Region]:
 def _fruit_regions(result: Segmentation, scale: Array) -> Iterator[_Region]:
     """Where boxes overlap, a pixel goes to the fruit in whose box it lies deepest."""
     labels = result.working_labels
-    fruit_ids = result.class_table.ids_with(Role.FRUIT)
     box_scale = np.tile(scale, 2)
     boxes = [np.rint(fruit.box / box_scale).astype(int).tolist() for fruit in result.fruit]
     owners = np.full(labels.shape, -1)
@@ -68,13 +68,13 @@ def _fruit_regions(result: Segmentation, scale: Array) -> Iterator[_Region]:
     for number, (x0, y0, x1, y1) in enumerate(boxes):
         box = np.s_[y0:y1, x0:x1]
         from_centre = np.hypot(np.linspace(-1, 1, y1 - y0)[:, None], np.linspace(-1, 1, x1 - x0))
-        is_nearer = np.isin(labels[box], fruit_ids) & (from_centre < nearest[box])
+        is_nearer = (labels[box] == result.fruit[number].class_id) & (from_centre < nearest[box])
         owners[box][is_nearer] = number
         nearest[box][is_nearer] = from_centre[is_nearer]
     for number, (x0, y0, x1, y1) in enumerate(boxes):
         pixels = owners[y0:y1, x0:x1] == number
-        commonest_id = int(np.bincount(labels[y0:y1, x0:x1][pixels], minlength=1).argmax())
-        yield _Region(commonest_id, (x0, y0), pixels, result.fruit[number].confidence)
+        fruit = result.fruit[number]
+        yield _Region(fruit.class_id, (x0, y0), pixels, fruit.confidence)
 
 
 def _polygon(pixels: Array) -> Array | None:

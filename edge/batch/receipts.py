@@ -12,6 +12,8 @@ from typing import Any
 from edge.atomic import write_atomically
 
 RECEIPT_FOLDER = ".done"
+RECEIPT_FORMAT = 2
+"""Rises when the outputs change, so that earlier work is done again."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,13 @@ def write_receipt(out: Path, stem: str, receipt: Receipt) -> None:
 
 def read_receipt(out: Path, stem: str) -> Receipt:
     return Receipt(**json.loads((out / RECEIPT_FOLDER / stem).read_bytes()))
+
+
+def files_written(out: Path, stem: str) -> list[str]:
+    """By the last run, whatever its order was."""
+    with suppress(OSError, TypeError, ValueError):
+        return list(read_receipt(out, stem).files)
+    return []
 
 
 def valid_receipt(out: Path, stem: str, order: str) -> Receipt | None:

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from edge.atomic import remove_drafts, replacing
-from edge.batch.datasets import begin_dataset, write_coco
+from edge.batch.class_list import write_class_list
+from edge.batch.datasets import refuse_foreign_labels, write_coco, write_yolo_indexes
 from edge.batch.jobs import Job, frame_stem
 from edge.batch.pools import Pool
 from edge.batch.receipts import RECEIPT_FOLDER, Receipt, read_receipt
@@ -71,7 +72,10 @@ def segment_files(
 ) -> dict[str, int]:
     model = model_for(order)
     classes = [one for one in model.class_table if one.id in model.classes]
-    begin_dataset(order.out, order.labels, classes, order.source)
+    refuse_foreign_labels(order.out, order.labels)
+    write_class_list(order.out, model.class_table)
+    if "yolo" in order.labels:
+        write_yolo_indexes(order.out, classes, order.source)
     mask_counts = [0] * len(jobs)
     done_before = 0
     for index, outcome in _outcomes(jobs, order, pool):
@@ -88,6 +92,6 @@ def segment_files(
     row_counts = _write_tables(order.out, columns_for(model), receipts())
     if "coco" in order.labels:
         write_coco(order.out, receipts, classes, order.source)
-    for folder in ("", RECEIPT_FOLDER, "overlays", "labels", "images"):  # of workers that were killed
+    for folder in ("", RECEIPT_FOLDER, "overlays", "labels", "images", "annotations"):  # of workers that were killed
         remove_drafts(order.out / folder)
     return {"masks": sum(mask_counts), **row_counts, "done_before": done_before}

@@ -1,16 +1,31 @@
-"""The rows of fruit.csv and trees.csv."""
+"""The rows of fruit.csv, trees.csv and coverage.csv."""
 
 from dataclasses import dataclass
 
-from edge.csv_tables import csv_text, path_cell
+from edge.csv_tables import csv_text, path_cell, text_cell
 from edge.rig.lens import focal_px
 from edge.rig.view import View
+from edge.vision.classes import OTHER
 from edge.vision.model import Model
-from edge.vision.segmentation import Segmentation
+from edge.vision.segmentation import Fruit, Segmentation
 from edge.vision.tree.sizes import tree_sizes
 
 Row = tuple[object, ...]
-FRUIT_COLUMNS = ("image", "x0", "y0", "x1", "y1", "centre_x", "centre_y", "area", "confidence", "frame", "mask")
+FRUIT_COLUMNS = (
+    "image",
+    "x0",
+    "y0",
+    "x1",
+    "y1",
+    "centre_x",
+    "centre_y",
+    "area",
+    "confidence",
+    "frame",
+    "mask",
+    "class",
+)
+COVERAGE_COLUMNS = ("image", "class", "role", "share", "frame", "mask")
 TREE_COLUMNS = (
     *("image", "x0", "y0", "x1", "y1", "height_px", "crown_width_px", "crown_area_px", "trunk_width_px"),
     *("height_m", "crown_width_m", "crown_area_m2", "trunk_width_m", "cut_off", "frame", "mask"),
@@ -29,29 +44,34 @@ class Lens:
 
 
 def columns_for(model: Model) -> dict[str, tuple[str, ...]]:
+    tables: dict[str, tuple[str, ...]] = {"fruit": FRUIT_COLUMNS}
     if model.finds_whole_trees:
-        return {"fruit": FRUIT_COLUMNS, "trees": TREE_COLUMNS}
-    return {"fruit": FRUIT_COLUMNS}
+        tables["trees"] = TREE_COLUMNS
+    if model.class_table.own:
+        tables["coverage"] = COVERAGE_COLUMNS
+    return tables
 
 
 def table_rows(
     model: Model, result: Segmentation, lens: Lens | None, image: str, frame: int | None, mask: str
 ) -> dict[str, tuple[int, str]]:
     """For each table, the number of this picture's rows and their text."""
-    cells = {"fruit": _fruit_cells(result)}
+    image, mask = path_cell(image), path_cell(mask)
+    names = [text_cell(name) for name in result.class_table.names]
+    tables: dict[str, list[Row]] = {}
+    tables["fruit"] = [(image, *_fruit_cells(one), frame, mask, names[one.class_id]) for one in result.fruit]
     if model.finds_whole_trees:
-        cells["trees"] = _tree_cells(result, lens)
-    image_cell = path_cell(image)
-    mask_cell = path_cell(mask)
-    tables = {}
-    for name, rows in cells.items():
-        text = csv_text((image_cell, *row, frame, mask_cell) for row in rows)
-        tables[name] = len(rows), text
-    return tables
+        tables["trees"] = [(image, *cells, frame, mask) for cells in _tree_cells(result, lens)]
+    if model.class_table.own:
+        found = [one for one in result.class_table if one.id != OTHER and result.coverage[one.id]]
+        tables["coverage"] = [
+            (image, names[one.id], one.role.value, f"{result.coverage[one.id]:.6f}", frame, mask) for one in found
+        ]
+    return {name: (len(rows), csv_text(rows)) for name, rows in tables.items()}
 
 
-def _fruit_cells(result: Segmentation) -> list[Row]:
-    return [(*fruit.box, *fruit.centre, fruit.area, round(fruit.confidence, 3)) for fruit in result.fruit]
+def _fruit_cells(fruit: Fruit) -> Row:
+    return (*fruit.box, *fruit.centre, fruit.area, round(fruit.confidence, 3))
 
 
 def _tree_cells(result: Segmentation, lens: Lens | None) -> list[Row]:

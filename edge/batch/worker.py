@@ -10,11 +10,12 @@ from pathlib import Path
 import edge
 from edge.arrays import Image
 from edge.atomic import write_atomically
-from edge.batch.datasets import coco_annotation, place_photo, yolo_text
+from edge.batch.dataset_photos import JPEG_QUALITY, photo_for_dataset, refuse_to_overwrite
+from edge.batch.datasets import coco_annotation, yolo_text
 from edge.batch.jobs import Job, frame_stem
 from edge.batch.mask_file import mask_png
 from edge.batch.outlines import outlines
-from edge.batch.receipts import Receipt, valid_receipt, write_receipt
+from edge.batch.receipts import RECEIPT_FORMAT, Receipt, files_written, valid_receipt, write_receipt
 from edge.batch.tables import Lens, table_rows
 from edge.errors import OrchardError
 from edge.media.files import is_video
@@ -58,6 +59,14 @@ class Outcome:
     masks: int = 0
     done_before: int = 0
     problem: str | None = None
+
+
+@dataclass(frozen=True)
+class _DatasetImage:
+    name: str
+    """Under images/."""
+    content: bytes | None
+    """None if it is there already."""
 
 
 _loaded = lru_cache(maxsize=2)(edge.load)
@@ -105,7 +114,7 @@ class _FileSegmenter:
             status = job.path.stat()
         except OSError as error:
             raise OrchardError(f"{job.path} cannot be read ({error.strerror}); check the path") from error
-        state = ascii((job.label, status.st_size, status.st_mtime_ns, order))
+        state = ascii((RECEIPT_FORMAT, job.label, status.st_size, status.st_mtime_ns, order))
         return hashlib.sha256(state.encode()).hexdigest()
 
     def _is_done(self, stem: str) -> bool:
@@ -117,10 +126,21 @@ class _FileSegmenter:
             self._done_before = 1
         else:
             frame, size = read_reduced(job.path, self._model.decoded_pixels)
-            image = place_photo(order.out, job.path, job.stem) if order.labels else None
+            image = self._place_photo() if order.labels else None
             result = replace(self._model.segment(frame), size=size)
             self._write(job.stem, None, frame, result, image)
         self._masks = 1
+
+    def _place_photo(self) -> _DatasetImage:
+        job, out = self._job, self._order.out
+        name, content = photo_for_dataset(out, job.path, job.stem)
+        if content is not None:
+            if f"images/{name}" not in files_written(out, job.stem):
+                refuse_to_overwrite(out / "images" / name, content)
+            link = out / "images" / f"{job.stem}{job.path.suffix}"  # as release 0.1.0 made them
+            if link.is_symlink():
+                link.unlink()
+        return _DatasetImage(name, content)
 
     def _video(self) -> None:
         job, out = self._job, self._order.out
@@ -132,7 +152,7 @@ class _FileSegmenter:
         for number, (frame, _) in enumerate(read_video(job.path)):
             stem = frame_stem(job.stem, number)
             if not self._is_done(stem):
-                image = f"{stem}.jpg" if self._order.labels else None
+                image = _DatasetImage(f"{stem}.jpg", jpeg_bytes(frame, JPEG_QUALITY)) if self._order.labels else None
                 self._write(stem, number, frame, stream.segment(frame), image)
             else:
                 self._done_before += 1
@@ -141,25 +161,27 @@ class _FileSegmenter:
             self._masks += 1
         write_receipt(out, job.stem, Receipt(self._digest, {}, frames=self._masks))
 
-    def _write(self, stem: str, number: int | None, frame: Image, result: Segmentation, image: str | None) -> None:
-        """`number` is a frame's in its video. `image` is the picture's name in a data set, if one is wanted."""
+    def _write(
+        self, stem: str, number: int | None, frame: Image, result: Segmentation, image: _DatasetImage | None
+    ) -> None:
+        """`number` is a frame's in its video. `image` is given if a data set is wanted."""
         order = self._order
         mask = f"{stem}.png"
         files = {}  # in the order of writing, so the mask is last
         shapes = list(outlines(result)) if order.labels else []
         if order.overlays:
             files[f"overlays/{stem}.jpg"] = jpeg_bytes(overlay(frame, result))
-        if image and number is not None:
-            files[f"images/{image}"] = jpeg_bytes(frame, 95)
+        if image and image.content is not None:
+            files[f"images/{image.name}"] = image.content
         if image and "yolo" in order.labels:
             text = yolo_text(shapes, result.size, self._model.classes)
-            files[f"labels/{Path(image).with_suffix('.txt')}"] = text.encode()
-        files[mask] = mask_png(result.working_labels, result.size, order.source)
+            files[f"labels/{Path(image.name).with_suffix('.txt')}"] = text.encode()
+        files[mask] = mask_png(result.working_labels, result.size, order.source, result.class_table)
         receipt = Receipt(
             order=self._digest,
             files={name: len(content) for name, content in files.items()},
             tables=table_rows(self._model, result, order.lens, self._job.label, number, mask),
-            image={"file_name": image, "width": result.size[0], "height": result.size[1]},
+            image={"file_name": image and image.name, "width": result.size[0], "height": result.size[1]},
             annotations=[coco_annotation(shape) for shape in shapes] if "coco" in order.labels else [],
         )
         (order.out / mask).unlink(missing_ok=True)

@@ -26,6 +26,8 @@ class Model(ABC):
     """The class ids that it finds, besides "other"."""
     class_table = BUILT_IN
     """The name and the role of each class id."""
+    name_mappings: tuple[str, ...] = ()
+    """As `--class` takes them: what the names in the labels that it learnt from mean."""
     working_pixels = WORKING_PIXELS
     decoded_pixels: int | None = DECODED_PIXELS
     """A large photo may be decoded with as few as these. With None, it is decoded in full."""

@@ -1,12 +1,13 @@
 """A frame with its result drawn on it."""
 
+from collections.abc import Sequence
 from itertools import chain, cycle, islice
 
 import cv2
 import numpy as np
 
 from edge.arrays import Array, Image
-from edge.vision.classes import OTHER, UNLABELLED
+from edge.vision.classes import OTHER, UNLABELLED, PixelClass
 from edge.vision.scaling import resize_frame, resize_labels
 from edge.vision.segmentation import Segmentation
 
@@ -28,11 +29,24 @@ def tinted(frame: Image, labels: Array) -> Image:
 
 
 def overlay(frame: Image, result: Segmentation) -> Image:
-    """Classes tinted and fruit boxed, at a size fit for a screen."""
+    """Classes tinted and fruit boxed, at a size fit for a screen. A model with classes of its own gets a legend."""
     scale = min(1.0, _LONGEST_SIDE / max(result.size), frame.shape[1] / result.size[0])
     width, height = (max(1, round(side * scale)) for side in result.size)
     picture = tinted(resize_frame(frame, (width, height)), resize_labels(result.working_labels, (width, height)))
     for fruit in result.fruit:
         x0, y0, x1, y1 = (round(edge * scale) for edge in fruit.box)
         cv2.rectangle(picture, (x0, y0), (x1 - 1, y1 - 1), (255, 255, 255), 1 + max(width, height) // 800)
+    if result.class_table.own:
+        _draw_legend(picture, [one for one in result.class_table if one.id != OTHER and result.coverage[one.id]])
     return picture
+
+
+def _draw_legend(picture: Image, classes: Sequence[PixelClass]) -> None:
+    line_px = max(16, max(picture.shape) // 40)
+    font, font_scale, margin = cv2.FONT_HERSHEY_SIMPLEX, line_px / 40, line_px // 4
+    for line, one in enumerate(classes):
+        top, bottom = line * line_px, (line + 1) * line_px
+        (text_width, _), _ = cv2.getTextSize(one.name, font, font_scale, 1)
+        picture[top:bottom, : line_px + text_width + margin] = 0
+        picture[top + margin : bottom - margin, margin : line_px - margin] = CLASS_COLOURS[one.id]
+        cv2.putText(picture, one.name, (line_px, bottom - margin), font, font_scale, (255, 255, 255), 1, cv2.LINE_AA)

@@ -51,8 +51,11 @@ class Segmentation:
     def coverage(self) -> tuple[float, ...]:
         """The share of the frame in each class, by class id."""
         labels = self.working_labels
-        counts = [int(np.count_nonzero(labels == one.id)) for one in self.class_table if one.id != OTHER]
-        return tuple(count / labels.size for count in (labels.size - sum(counts), *counts))
+        counts = [0] * len(self.class_table)
+        for class_id in range(OTHER + 1, min(int(labels.max()) + 1, len(counts))):  # most of a long table is absent
+            counts[class_id] = int(np.count_nonzero(labels == class_id))
+        counts[OTHER] = labels.size - sum(counts)
+        return tuple(count / labels.size for count in counts)
 
     @cached_property
     def fruit(self) -> tuple[Fruit, ...]:

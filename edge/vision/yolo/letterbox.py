@@ -46,9 +46,10 @@ class Letterbox:
         self.size = shape.padded(picture_size)
         self.corner = left, top = (self.size[0] - width) // 2, (self.size[1] - height) // 2
         """Of the picture, in the input."""
+        self.picture_area = np.s_[top : top + height, left : left + width]
         self._is_half = shape.is_half
         self._input = np.full((shape.batch, 3, *self.size[::-1]), _GREY, np.float16 if shape.is_half else np.float32)
-        self._bgr_planes = self._input[0, ::-1, top : top + height, left : left + width]
+        self._bgr_planes = [plane[self.picture_area] for plane in self._input[0, ::-1]]
         self._channels = [np.empty((height, width), np.uint8) for _ in range(3)]
 
     def input_for(self, picture: Image) -> Array:

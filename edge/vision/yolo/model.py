@@ -44,6 +44,7 @@ class YoloModel(Model):
         self._shape = _input_shape(file, export)
         self._letterbox = Letterbox(self._shape, self._shape.size)
         self._check(file, export)
+        self.name_mappings = _name_mappings(export, self.description)
 
     def _check(self, file: ModelFile, export: Export) -> None:
         """Runs it once, to learn which layout its outputs have and whether a GPU gives the same."""
@@ -93,34 +94,42 @@ class YoloModel(Model):
             found = from_finished_rows(outputs[0], self.description.threshold)
         else:
             found = from_candidates(outputs[0], self.description.threshold, self._index_is_avoided)
-        labels = np.zeros(frame.shape[:2], np.uint8)
-        fruit = self._paint(labels, found, outputs[1] if len(outputs) > 1 else None)
+        labels, fruit = self._paint(found, outputs[1] if len(outputs) > 1 else None)
         return labels, lambda: fruit
 
-    def _paint(self, labels: Array, found: Detections, prototypes: Array | None) -> Array:
-        """Returns the rows of the fruit among what it painted."""
+    def _paint(self, found: Detections, prototypes: Array | None) -> tuple[Array, Array]:
+        """The picture's labels, and the rows of its fruit. They are painted on the whole input, and then cut out."""
         letterbox = self._letterbox
-        boxes = (found.boxes.astype(float) - letterbox.corner * 2).clip(0, letterbox.picture_size * 2)
+        labels = np.zeros(letterbox.size[::-1], np.uint8)
+        boxes = found.boxes.astype(float).clip(0, letterbox.size * 2)
+        boxes_in_picture = (boxes - letterbox.corner * 2).clip(0, letterbox.picture_size * 2)
         class_ids = self._class_ids[found.indices]
-        widths, heights = (boxes[:, 2:] - boxes[:, :2]).T
-        wanted = np.flatnonzero((class_ids != OTHER) & (widths > 0) & (heights > 0))
+        box_areas = (boxes_in_picture[:, 2:] - boxes_in_picture[:, :2]).clip(0).prod(axis=1)
+        wanted = np.flatnonzero((class_ids != OTHER) & (box_areas > 0))
         # Within a layer the large come first, so that they hide nothing small.
-        order = wanted[np.lexsort((-(widths * heights)[wanted], self._layers[class_ids[wanted]]))]
+        order = wanted[np.lexsort((-box_areas[wanted], self._layers[class_ids[wanted]]))]
         boxes, class_ids = boxes[order], class_ids[order]
 
         if prototypes is None:
             areas = paint_boxes(labels, boxes, class_ids, self._is_fruit)
             is_fruit = self._is_fruit[class_ids]
         else:
-            prototypes = prototypes.astype(np.float32, copy=False)
             weights = np.ascontiguousarray(found.mask_weights[order])
-            cell_px = letterbox.size[0] / prototypes.shape[2]
-            areas = paint_masks(labels, boxes, class_ids, weights, prototypes, letterbox.corner, cell_px)
+            areas = paint_masks(labels, boxes, class_ids, weights, prototypes.astype(np.float32, copy=False))
             is_fruit = self._is_fruit[class_ids] & (areas > 0)
             unmasked = self._is_avoided[class_ids] & (areas == 0)  # a person without an outline is still there
             paint_boxes(labels, boxes[unmasked], class_ids[unmasked], self._is_fruit)
-        rows: Array = np.column_stack([boxes, areas, found.confidences[order], class_ids])[is_fruit]
-        return rows
+        rows = np.column_stack([boxes_in_picture[order], areas, found.confidences[order], class_ids])
+        return np.ascontiguousarray(labels[letterbox.picture_area]), rows[is_fruit]
+
+
+def _name_mappings(export: Export, description: YoloDescription) -> tuple[str, ...]:
+    mappings = []
+    for name, our_name in zip(export.class_names, description.mapped_to, strict=True):
+        is_a_word = bool(name.strip(" 0123456789"))  # a bare number would be taken for a value in a mask
+        if is_a_word and name.casefold() != our_name.casefold():
+            mappings.append(f"{name}={our_name}")
+    return tuple(mappings)
 
 
 def _input_shape(file: ModelFile, export: Export) -> InputShape:

@@ -25,23 +25,15 @@ def paint_boxes(labels: Array, boxes: Array, class_ids: Array, is_round: Array) 
 
 
 @loose_kernel
-def paint_masks(
-    labels: Array,
-    boxes: Array,
-    class_ids: Array,
-    weights: Array,
-    prototypes: Array,
-    corner: tuple[int, int],
-    cell_px: float,
-) -> Array:
+def paint_masks(labels: Array, boxes: Array, class_ids: Array, weights: Array, prototypes: Array) -> Array:
     """A mask is where its weighted sum of the prototypes is positive, within its box. Returns each one's area.
 
-    The prototypes cover the network's whole input, in which the labels begin at `corner`.
+    The prototypes cover what the labels do, in coarser cells.
     """
     height, width = labels.shape
     _, rows, columns = prototypes.shape
-    cell_above, share_below = _interpolation(height, corner[1], cell_px, rows)
-    cell_left, share_right = _interpolation(width, corner[0], cell_px, columns)
+    cell_above, share_below = _interpolation(height, rows)
+    cell_left, share_right = _interpolation(width, columns)
     widened = np.zeros((rows + 1, width), np.float32)  # a last row, since every pixel has a cell below it
     sums = np.zeros(columns + 1, np.float32)
     areas = np.zeros(len(boxes))
@@ -63,11 +55,11 @@ def paint_masks(
 
 
 @kernel
-def _interpolation(pixels: int, offset: int, cell_px: float, cells: int) -> tuple[Array, Array]:
+def _interpolation(pixels: int, cells: int) -> tuple[Array, Array]:
     """For each pixel along one side: the cell before its centre, and the share that the next cell has in it."""
     before, shares = np.empty(pixels, np.intp), np.empty(pixels, np.float32)
     for pixel in range(pixels):
-        place = min(max((pixel + offset + 0.5) / cell_px - 0.5, 0.0), cells - 1.0)
+        place = min(max((pixel + 0.5) * cells / pixels - 0.5, 0.0), cells - 1.0)
         before[pixel] = int(place)
         shares[pixel] = place - int(place)
     return before, shares

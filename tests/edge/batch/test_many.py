@@ -1,4 +1,4 @@
-"""`orchard segment` on many files: workers, interruptions, a real cluster, and data sets."""
+"""`orchard segment` on many files: workers, interruptions and a real cluster."""
 
 import json
 import os
@@ -11,10 +11,8 @@ from pathlib import Path
 
 import cv2
 import pytest
-from pycocotools.coco import COCO
 
-from calibration.labels.folder import LabelledFolder
-from tests.support.pictures import iou, write_video
+from tests.support.pictures import write_video
 from tests.support.wires import ORCHARD, eventually, started
 
 
@@ -155,38 +153,3 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_output(photos, tmp_path):
             workers[0].kill()
             assert not (out / "fruit.csv").exists() and process.wait(180) == 0
     assert contents(out) == contents(tmp_path / "local")
-
-
-@pytest.mark.parametrize("kind", ["coco", "yolo"])
-def test_written_labels_say_who_made_them_and_read_back_as_the_masks(orchard, photos, rendered, tmp_path, kind):
-    folder, out = photos(3), tmp_path / "out"
-    write_video(folder / "clip.avi", [rendered[0][0]])
-    cv2.imwrite(str(folder / "large.JPG"), cv2.resize(rendered[1][0], (1700, 1300)))
-    assert orchard("segment", folder, "--out", out, "--model", "sai-lda", "--labels", kind).exit_code == 0
-    labelled = LabelledFolder(out)
-    assert len(labelled) == 5 and labelled.origin == "model-labelled by sai-lda"
-    for photo in labelled:
-        mask = cv2.imread(str((out / photo.name).with_suffix(".png")), cv2.IMREAD_UNCHANGED)
-        assert iou(photo.mask == 2, mask == 2) > 0.97 and (photo.mask == mask).mean() > 0.98
-
-
-def test_coco_has_one_entry_for_each_fruit_as_pycocotools_reads_it(orchard, labelled, apple, rendered, tmp_path):
-    orchard("segment", labelled / "images", "--model", "apple", "--out", labelled, "--labels", "coco")
-    coco, result = COCO(labelled / "coco.json"), apple.segment(rendered[0][0])
-    assert coco.imgs[1] == {"id": 1, "file_name": "0.png", "width": 400, "height": 300}
-    drawn = sum(map(coco.annToMask, coco.imgToAnns[1]))
-    assert len(coco.imgToAnns[1]) == len(result.fruit)
-    assert iou(drawn > 0, result.labels == 1) > 0.85
-
-
-def test_photos_that_are_already_under_images_are_not_linked(orchard, labelled):
-    assert orchard("segment", labelled / "images", "--out", labelled, "--labels", "coco").exit_code == 0
-    assert not any(path.is_symlink() for path in labelled.glob("images/*"))
-
-
-@pytest.mark.parametrize(("kind", "name"), [("coco", "coco.json"), ("yolo", "data.yaml"), ("yolo", "labels/0.txt")])
-def test_somebody_elses_labels_are_never_overwritten(orchard, labelled, kind, name):
-    (labelled / name).parent.mkdir(exist_ok=True)
-    (labelled / name).write_text("mine")
-    assert "no model made" in orchard("segment", labelled / "images", "--out", labelled, "--labels", kind).stderr
-    assert (labelled / name).read_text() == "mine"

@@ -115,11 +115,11 @@ def test_suppression_keeps_the_boxes_that_opencvs_does(seed):
 def test_masks_are_the_enlarged_sums_of_the_prototypes(seed):
     random = np.random.default_rng(seed)
     prototypes, weights = random.normal(size=(8, 16, 24)).astype("f"), random.normal(size=(1, 8)).astype("f")
-    x0, y0, x1, y1 = box = (0, 0, 96, 57) if seed == 0 else random.integers((0, 0, 50, 30), (40, 25, 97, 58))
-    labels = np.zeros((57, 96), np.uint8)
-    [area] = paint_masks(labels, np.array([box], float), np.uint8([7]), weights, prototypes, (0, 7), 4.0)
+    x0, y0, x1, y1 = box = (0, 0, 96, 64) if seed == 0 else random.integers((0, 0, 50, 30), (40, 25, 97, 65))
+    labels = np.zeros((64, 96), np.uint8)
+    [area] = paint_masks(labels, np.array([box], float), np.uint8([7]), weights, prototypes)
     wanted = np.zeros(labels.shape, bool)
-    wanted[y0:y1, x0:x1] = cv2.resize(np.tensordot(weights[0], prototypes, 1), (96, 64))[7:][y0:y1, x0:x1] > 0
+    wanted[y0:y1, x0:x1] = cv2.resize(np.tensordot(weights[0], prototypes, 1), (96, 64))[y0:y1, x0:x1] > 0
     assert iou(labels == 7, wanted) > 0.999
     assert area == (labels == 7).sum()
 
