@@ -115,6 +115,8 @@ def _read(paths: tuple[Path, ...]) -> Iterator[tuple[Path, Image]]:
 @click.option("--yaw", "yaw_deg", type=float, help="In degrees. Turned towards the front is positive.")
 @click.option("--roll", "roll_deg", type=float, help="In degrees. Raised on the side that faces the front is positive.")
 @click.option("--port", help="The controller's serial port.")
+@click.option("--robot-name", help="For logs, records and the field page.")
+@click.option("--row-spacing", "row_spacing_m", type=float, help="Between rows, in metres, for litres a hectare.")
 @click.option("--model", help="A bundled model or an .onnx file, as the rig would name it. For all, or for --camera.")
 @click.option("--mode", type=click.Choice(["targets", "canopy", "fruit", "all"]))
 @json_option
@@ -269,6 +271,7 @@ def scale(
 @_camera_option
 @click.option("--band", "bands_m", type=(float, float), multiple=True, help="Bottom and top in metres; one a nozzle.")
 @click.option("--offset", type=float, help="How far the nozzles are behind the camera, in metres.")
+@click.option("--flow", type=float, help="Of each nozzle while it is open, in litres a minute.")
 @click.option("--picture", type=FILE, help="Draw the bands over the camera's picture into this .jpg.")
 @_source_option
 @_rewired_option
@@ -278,6 +281,7 @@ def bands(
     camera_name: str | None,
     bands_m: tuple[tuple[float, float], ...],
     offset: float | None,
+    flow: float | None,
     picture: Path | None,
     source: str | None,
     rewired: bool,
@@ -289,7 +293,7 @@ def bands(
     frame = None
     with _looking(rig_file, camera_name, source) as (viewfinder, camera), _offering_rewired():
         rig = viewfinder.rig()
-        measurement = set_bands(rig, camera, bands_m, offset, rewired)
+        measurement = set_bands(rig, camera, bands_m, offset, rewired, flow)
         if picture:
             frame = viewfinder.picture(camera)
         else:

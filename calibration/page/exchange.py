@@ -21,7 +21,7 @@ from edge.vision.scaling import fitted_size, resize_frame, size_of
 
 _MOST_JSON_BYTES = 200_000
 _LOCK_PATIENCE_S = 5
-BRUSH_COLOURS = np.array([(255, 255, 255), *CLASS_COLOURS[1:4, ::-1]], np.uint8)
+BRUSH_COLOURS = np.array([(255, 255, 255), *CLASS_COLOURS[1:, ::-1]], np.uint8)
 """Red, green and blue for each class."""
 
 
@@ -29,12 +29,16 @@ class Message(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-_Message = TypeVar("_Message", bound=Message)
+_Message = TypeVar("_Message", bound=BaseModel)
 
 
 def received(kind: type[_Message]) -> _Message:
     request.max_content_length = _MOST_JSON_BYTES
     return kind.model_validate_json(request.get_data())
+
+
+def css_colour(class_id: int) -> str:
+    return f"#{BRUSH_COLOURS[class_id].tobytes().hex()}"
 
 
 def requested_camera(rig: Rig) -> int:

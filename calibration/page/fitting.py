@@ -12,6 +12,7 @@ from typing import Any
 
 from calibration.page.camera_photos import camera_of_photos
 from calibration.page.exchange import holding
+from calibration.page.own_classes import new_class_options
 from calibration.page.painted_folder import PaintedFolder
 from calibration.rig.model_history import ModelHistory
 from edge.atomic import write_atomically
@@ -90,6 +91,7 @@ class Fitter:
         rig = read_rig(self._rig_file)
         folder = self._painted.folder.resolve()
         options = [f"--out={out}", f"--against={rig.model_of(camera)}", "--json"]
+        options += [f"--new-class={option}" for option in new_class_options(self._painted.class_table)]
         taken_by = camera_of_photos(rig, stems)
         if taken_by is not None:  # so that the model keeps this camera's settings
             options += [f"--rig={self._rig_file}", f"--camera={rig.cameras[taken_by].name}"]

@@ -39,6 +39,8 @@ NUMBER_FIELDS = {
     "distance_m": NumberField("Or by tape", "m", _allowed(Row, "distance_m")),
     "band_m": NumberField("Nozzle", "m", _allowed(Nozzle, "top_m")),
     "offset_m": NumberField("Behind the camera", "m", _allowed(Nozzle, "offset_m")),
+    "flow_l_min": NumberField("Flow of each", "L/min", _allowed(Nozzle, "flow_l_min")),
+    "row_spacing_m": NumberField("Between rows", "m", _allowed(Row, "spacing_m")),
     "driven_m": NumberField("Between the marks", "m", DRIVE_RANGE_M),
     "speed_m_s": NumberField("Speed", "km/h", SPEED_RANGE_M_S, _KM_H),
     "before_m": NumberField("Wet before the tree", "cm", (-MOST_MISS_M, MOST_MISS_M), _CM),

@@ -17,6 +17,7 @@ from calibration.labels.masks import MASK_ENDINGS, MaskReader, mask_source
 from calibration.labels.names import by_stem, stem_of
 from calibration.page.brushes import Dabs, Stroke
 from calibration.page.exchange import jpeg
+from calibration.page.own_classes import class_table_of
 from calibration.page.same_photos import same_photo
 from calibration.page.stroke_history import StrokeHistory, checksum
 from edge.arrays import Array, Image
@@ -24,7 +25,7 @@ from edge.atomic import replacing, write_atomically
 from edge.errors import OrchardError
 from edge.media.photos import PHOTO_ENDINGS, read_reduced
 from edge.vision.class_names import ClassNames
-from edge.vision.classes import BUILT_IN, UNLABELLED
+from edge.vision.classes import UNLABELLED
 
 MAX_PHOTOS = 500
 KEPT_PX = 1280
@@ -55,14 +56,14 @@ class PaintedFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.lock = threading.Lock()
-        self.class_table = BUILT_IN
         self.refresh()
 
     def refresh(self) -> None:
         """Takes up files that others have put there."""
         self._photos = by_stem(self.folder / "images", PHOTO_ENDINGS)
         self._masks = by_stem(self.folder / "masks", MASK_ENDINGS)
-        self._reader = MaskReader(self.folder, self._masks.values(), ClassNames())
+        self.class_table = class_table_of(self.folder)
+        self._reader = MaskReader(self.folder, self._masks.values(), ClassNames((), self.class_table))
 
     @property
     def names(self) -> dict[str, str]:

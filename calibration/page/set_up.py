@@ -45,6 +45,8 @@ class _Machine(Message):
     yaw_deg: float | None = None
     roll_deg: float | None = None
     port: str | None = None
+    robot_name: str | None = None
+    row_spacing_m: float | None = None
 
 
 class _Mode(Message):
@@ -67,6 +69,7 @@ class _Scale(Message):
 class _Bands(Message):
     bands_m: list[tuple[float, float]] = Field(min_length=1, max_length=100)
     offset_m: float | None = None
+    flow_l_min: float | None = None
     rewired: bool = False
 
 
@@ -129,6 +132,8 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
         camera_values["source"] = source if source in offered["source"] else None  # another may hold a password
         view = View.of(rig, camera, viewfinder.upright_size(rig, camera))
         return rig.model_dump(include={"mode", "link", "spray"}) | {
+            "robot_name": rig.robot_name,
+            "row_spacing_m": rig.row.spacing_m,
             "cameras": names,
             "most_cameras": MAX_CAMERAS,
             "camera": camera_values,
@@ -232,7 +237,10 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
     def bands() -> dict[str, Any]:
         given = received(_Bands)
         viewfinder.learn_size(chosen())
-        return saved("bands", set_bands(read_rig(rig_file), chosen(), given.bands_m, given.offset_m, given.rewired))
+        return saved(
+            "bands",
+            set_bands(read_rig(rig_file), chosen(), given.bands_m, given.offset_m, given.rewired, given.flow_l_min),
+        )
 
     @routes.get("/ticks")
     def ticks() -> dict[str, Any]:

@@ -12,19 +12,21 @@ from calibration.page.camera_photos import photo_name
 from calibration.page.exchange import (
     BRUSH_COLOURS,
     Message,
+    css_colour,
     holding,
     jpeg_response,
     layer_url,
     received,
     requested_camera,
 )
+from calibration.page.own_classes import add_class
 from calibration.page.painted_folder import KEPT_PX, PaintedFolder
 from calibration.rig.viewfinder import Viewfinder
 from edge.arrays import Array, Image
 from edge.errors import OrchardError
 from edge.media.photos import read_reduced
 from edge.rig.lens import corrected
-from edge.vision.classes import UNLABELLED
+from edge.vision.classes import FOLIAGE, OTHER, UNLABELLED, Role
 from edge.vision.exposure import exposure_fault
 from edge.vision.scaling import fitted_size, resize_labels
 
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from calibration.page.preview import PreviewForest
 
 _THUMBNAIL_PX = 160
+_INSIDE_OPACITIES = {OTHER: 0, FOLIAGE: 70}
 _YELLOW = np.array([(255, 235, 0)], np.uint8)
 
 
@@ -39,13 +42,20 @@ class _Photo(Message):
     photo: str
 
 
+class _Brush(Message):
+    name: str
+    role: Role
+
+
 def _overlay_url(labels: Array) -> str:
     """Lightly tinted inside and solid at the outline, which shows in sunlight and leaves the fruit visible."""
+    class_count = int(labels.max()) + 1
     inside = cv2.erode(labels, np.ones((3, 3), np.uint8)) == labels
-    colours = np.concatenate([BRUSH_COLOURS, BRUSH_COLOURS])
-    opacities = bytes([0, 255, 255, 255, 0, 95, 70, 95])  # of each class's outline, then of each one's inside
-    indices = labels + inside * np.uint8(len(BRUSH_COLOURS))
-    return layer_url(indices, colours, opacities)
+    indices = labels + inside * np.uint8(class_count)  # each class's outline, and then each one's inside
+    colours = np.tile(BRUSH_COLOURS[:class_count], (2, 1))
+    outline_opacities = [0 if class_id == OTHER else 255 for class_id in range(class_count)]
+    inside_opacities = [_INSIDE_OPACITIES.get(class_id, 95) for class_id in range(class_count)]
+    return layer_url(indices, colours, bytes(outline_opacities + inside_opacities))
 
 
 def _unsure_url(unsure: Array) -> str:
@@ -84,10 +94,7 @@ def teach_routes(painted: PaintedFolder, viewfinder: Viewfinder) -> Blueprint:
                 }
                 for stem, name in painted.names.items()
             ]
-        brushes = [
-            {"id": one.id, "name": one.name, "colour": f"#{BRUSH_COLOURS[one.id].tobytes().hex()}"}
-            for one in painted.class_table
-        ]
+        brushes = [{"id": one.id, "name": one.name, "colour": css_colour(one.id)} for one in painted.class_table]
         return {"photos": listed, "brushes": brushes, "cameras": [camera.name for camera in viewfinder.rig().cameras]}
 
     @routes.get("/photo")
@@ -125,6 +132,14 @@ def teach_routes(painted: PaintedFolder, viewfinder: Viewfinder) -> Blueprint:
         with holding(painted.lock):
             painted.remove(received(_Photo).photo)
         return {}
+
+    @routes.post("/brush")
+    def brush() -> dict[str, int]:
+        given = received(_Brush)
+        with holding(painted.lock):
+            added = add_class(painted.folder, given.name, given.role)
+            painted.refresh()
+        return {"brush": added.id}
 
     @routes.get("/layers")
     def layers() -> dict[str, Any]:

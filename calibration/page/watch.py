@@ -1,4 +1,4 @@
-"""The requests of the Watch tab, and the stop button."""
+"""The requests of the Watch tab, the robot's name, and the stop button."""
 
 import threading
 import time
@@ -7,19 +7,22 @@ from typing import Any
 
 from flask import Blueprint, request
 
-from calibration.page.exchange import data_url, jpeg
+from calibration.page.exchange import css_colour, data_url, jpeg, received
 from calibration.rig.viewfinder import STALE_S
 from edge.errors import OrchardError
 from edge.faults import FaultKind
+from edge.logs.job import Job, read_job, save_job
 from edge.logs.records import image_from
+from edge.rig.file import read_rig
 from edge.service.control import Answer, NotRunningError, ask
+from edge.vision.classes import OTHER
 from edge.vision.overlay import tinted
 
 _PERIOD_S = 0.2
 _PATIENCE_S = 1.5
 _SHOWN_PX, _SHOWN_SIDE_BY_SIDE_PX = 640, 400
-# The valves go on working through these, so nothing else would tell a driver that trees are being missed.
-_ALARMS = FaultKind.DOUBTFUL.value, FaultKind.KNOCKED.value
+# The machine stays armed through these, so nothing else would tell a driver that trees are being missed.
+_ALARMS = "doubtful", "knocked", "guard"
 
 
 class _LoopNews:
@@ -67,7 +70,9 @@ class _LoopNews:
             return None
         picture = tinted(image_from(frame["picture"]), image_from(frame["mask"]))
         address = data_url(jpeg(picture, shown_px, 75), "jpeg")
-        return {"picture": address, "size": frame["size"], "boxes": frame["boxes"]}
+        found = [one for one in frame["classes"] if one["id"] != OTHER]
+        legend = [{"name": one["name"], "colour": css_colour(one["id"])} for one in found]
+        return {"picture": address, "size": frame["size"], "boxes": frame["boxes"], "legend": legend}
 
 
 def _is_controller_lost(state: Answer) -> bool:
@@ -90,6 +95,24 @@ def watch_routes(rig_file: Path) -> Blueprint:
     @routes.get("/watch")
     def watch() -> dict[str, Any]:
         return news.latest(with_pictures="picture" in request.args)
+
+    @routes.get("/job")
+    def job() -> dict[str, Any]:
+        """Its age is by the robot's clock, which may differ from the phone's."""
+        job = read_job(rig_file)
+        return {
+            "job": job.model_dump(exclude={"entered"}),
+            "age_s": None if job.is_blank else time.time() - job.entered,
+        }
+
+    @routes.post("/job")
+    def enter_job() -> dict[str, Any]:
+        save_job(rig_file, received(Job))
+        return {}
+
+    @routes.get("/name")
+    def name() -> dict[str, str]:
+        return {"name": read_rig(rig_file).robot_name}
 
     @routes.post("/stop")
     def stop() -> dict[str, Any]:

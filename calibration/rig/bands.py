@@ -22,20 +22,26 @@ _LABEL_LEFT_PX, _LABEL_DROP_PX = 10, 26
 
 
 def set_bands(
-    rig: Rig, camera: int, bands_m: Sequence[tuple[float, float]], offset_m: float | None, rewired: bool = False
+    rig: Rig,
+    camera: int,
+    bands_m: Sequence[tuple[float, float]],
+    offset_m: float | None,
+    rewired: bool = False,
+    flow_l_min: float | None = None,
 ) -> Measurement:
     """Each band is a bottom and a top, for one of this camera's nozzles. Further nozzles take the next free outputs.
 
-    Without an offset, nozzles keep theirs, and new ones take the last one's. Without bands, they keep those.
+    Without an offset or a flow, nozzles keep theirs, and new ones take the last one's. Without bands, they keep those.
     """
     places = rig.nozzles_of(camera)
     if not bands_m and not places:
         raise OrchardError("there is no band; give one for each nozzle")
     if offset_m is None and not places:
         raise OrchardError("the nozzles' offset is not known yet; give how far they are behind the camera")
-    offset = {} if offset_m is None else {"offset_m": offset_m}
+    given = {"offset_m": offset_m, "flow_l_min": flow_l_min}
+    for_all = {key: value for key, value in given.items() if value is not None}
     heights = [{"bottom_m": round(bottom_m, 3), "top_m": round(top_m, 3)} for bottom_m, top_m in bands_m]
-    wanted = [band | offset for band in heights] or [offset] * len(places)
+    wanted = [band | for_all for band in heights] or [for_all] * len(places)
 
     changes: list[dict[str, Any] | None] = [{} for _ in rig.nozzle]
     for place, own in zip(places, wanted, strict=False):

@@ -15,12 +15,12 @@ from edge.vision.catalog import BUNDLED
 from firmware_bridge.messages import MAX_CAMERAS
 
 CAMERA_KEYS = "name", "source", "side", "rotation_deg", "height_m", "tilt_deg", "yaw_deg", "roll_deg"
-_MACHINE_KEYS = {"port": "link.port", "mode": "mode"}
+_MACHINE_KEYS = {"port": "link.port", "mode": "mode", "robot_name": "name", "row_spacing_m": "row.spacing_m"}
 _RIBBON_CAMERAS = "picamera2", "picamera2:1", "jetson", "jetson:1"
 
 
 def set_machine(rig: Rig, camera: int | None, given: Mapping[str, Any]) -> Measurement:
-    """`given` has camera keys, for which a camera must be chosen, and "port", "mode" and "model"."""
+    """`given` has camera keys, for which a camera must be chosen, and "model" and the machine's own keys."""
     words = "Saved."
     changes = _machine_changes(given)
     if "model" in given:

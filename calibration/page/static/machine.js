@@ -27,10 +27,13 @@ function showCamera(rig, camera, isNew) {
   $("camera-add").hidden = isNew || rig.cameras.length >= rig.most_cameras;
   $("camera-remove").hidden = isNew || !hasOthers;
   $("camera-cancel").hidden = !isNew;
+  $("for-the-record").hidden = isNew;
 }
 
 export function showMachine(rig) {
   offer(fields.port, rig.choices.port, rig.link.port, rig.link.port ? "as it is" : "none");
+  fields.robot_name.value = rig.robot_name;
+  fields.row_spacing_m.value = rig.row_spacing_m ?? "";
   showCamera(rig, rig.camera, false);
 }
 

@@ -18,7 +18,7 @@ const namesOf = (some) => [...new Set(some.map(shortName))].join(" and ");
 const percent = (share) => `${Math.round(share * 100)}%`;
 
 function showVerdict({ better, new_iou: score, in_use_iou: rivalScore, verdict, missing = [], explanation = [] }) {
-  const hasScores = better !== null && score != null && rivalScore != null;
+  const hasScores = better !== null && score != null && rivalScore != null && !explanation.length;
   const scores = hasScores ? ` It matches the strokes ${percent(score)}, against ${percent(rivalScore)}.` : "";
   const lines = (sentences) => sentences.map((words) => make("li", {}, sentence(words)));
   tell($("verdict"), verdict + scores, better ? "good" : "note");

@@ -1,10 +1,11 @@
+import { showJob } from "./job.js";
 import { showModels } from "./model.js";
 import { $, tell } from "./screen.js";
 import { showSetup } from "./setup.js";
 import { showTeach } from "./teach.js";
 import "./status.js";
 
-const TABS = { setup: showSetup, teach: showTeach, model: showModels, watch: () => {} };
+const TABS = { setup: showSetup, teach: showTeach, model: showModels, watch: showJob };
 
 function showTab() {
   const asked = location.hash.slice(1);

@@ -1,6 +1,7 @@
 // The brushes: one for each class that the robot knows, and the eraser.
 
-import { $, make, press } from "./screen.js";
+import { change } from "./robot.js";
+import { $, capitalised, make, press, toast } from "./screen.js";
 
 const OTHER = 0;
 const FRUIT = 1;
@@ -17,7 +18,7 @@ function choose(id) {
 }
 
 function buttonOf({ id, name, colour }) {
-  const button = make("button", { value: id, onclick: () => choose(id) }, name[0].toUpperCase() + name.slice(1));
+  const button = make("button", { value: id, onclick: () => choose(id) }, capitalised(name));
   button.style.setProperty("--colour", colour);
   return button;
 }
@@ -26,4 +27,26 @@ export function offerBrushes(classes) {
   brushes = [...classes.filter(({ id }) => id !== OTHER), classes[OTHER], ERASER];
   $("brushes").replaceChildren(...brushes.map(buttonOf));
   choose(chosen);
+  $("brushes").querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+// `onAdded` must offer the brushes again.
+export function allowNewBrushes(onAdded) {
+  const form = $("new-brush");
+  $("add-brush").onclick = () => (form.hidden = false);
+  form.onreset = () => (form.hidden = true);
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    const fields = Object.fromEntries(new FormData(form));
+    form.inert = true;
+    try {
+      const { brush } = await change("brush", fields);
+      chosen = brush ?? chosen;
+      await onAdded();
+      form.reset();
+    } catch (error) {
+      toast(error.ofChange);
+    }
+    form.inert = false;
+  };
 }

@@ -19,6 +19,11 @@ export class RobotError extends Error {
     this.isFinal = status >= 400 && status < 500 && !this.isShutOut; // to ask again would not help
     this.needsRewiring = Boolean(answer.needs_rewiring);
   }
+
+  // Only a refusal proves that a change was not made.
+  get ofChange() {
+    return this.isFinal ? this.message : `This may not have been saved: ${this.message}`;
+  }
 }
 
 export const address = (path, query = {}) => `api/${path}?${new URLSearchParams({ ...query, token })}`;

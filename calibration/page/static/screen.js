@@ -14,6 +14,8 @@ export function drawn(tag, attributes) {
   return element;
 }
 
+export const capitalised = (name) => name.replace(/^./u, (first) => first.toUpperCase());
+
 // A file name that begins a message keeps its case.
 export const sentence = (words) =>
   words.replace(/^[a-z](?=[a-z']*[ :])/, (first) => first.toUpperCase()).replace(/[^.…]$/, "$&.");

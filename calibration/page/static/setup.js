@@ -33,7 +33,8 @@ function isToBeSent(field) {
   const isChoice = field.type === "radio" || field.type === "checkbox";
   if (!field.name || (isChoice && !field.checked)) return false;
   if (field.value.trim() === "") return field.required;
-  const showsRobotsValue = field.closest("[data-from-robot]") && !isAddingCamera();
+  const isForNewCamera = isAddingCamera() && !field.closest("#for-the-record");
+  const showsRobotsValue = "fromRobot" in field.form.dataset && !isForNewCamera;
   return !showsRobotsValue || steps.typedIn(field.form.id).has(field.name);
 }
 
@@ -65,6 +66,7 @@ function showRig(rig) {
   if (!isBeingTyped("bands")) {
     showBands(rig);
     showOfNozzles($("bands").elements.offset_m, rig.nozzles);
+    showOfNozzles($("bands").elements.flow_l_min, rig.nozzles);
     $("bands").elements.offset_m.required = !rig.nozzles.length;
   }
   $("card-frame").style.width = `${rig.card_share * 100}%`;

@@ -6,6 +6,7 @@ import { stop } from "./stop.js";
 import { showWatch } from "./watch.js";
 
 const PATIENCE_MS = 2500;
+const NAME_RELOAD_MS = 5000;
 const BUZZ_MS = [400, 150, 400, 150, 400];
 
 // An alarm that has ended stays until it is dismissed, for a driver looks at the phone only now and then.
@@ -19,6 +20,7 @@ function headline(news) {
   if (news.lent) return ["Paused for set-up", ""];
   if (news.is_controller_lost) return ["No word from the controller", "lost"];
   if (news.mode === "targets") return ["Counting fruit, no spray", ""];
+  if (news.armed && news.fault_kinds.includes("keeping clear")) return ["Armed: keeping clear", "armed"];
   if (news.armed) return [news.spraying.includes(true) ? "Armed: spraying" : "Armed", "armed"];
   return [news.dry_run ? "Dry run: valves shut" : "Disarmed: valves shut", ""];
 }
@@ -86,8 +88,13 @@ poll(220, async () => {
   const news = await fetchNews(!$("watch").hidden);
   const [words, look] = headline(news);
   $("status").textContent = words;
-  $("status").parentElement.className = look;
+  $("status").closest("header").className = look;
   if (news.loop !== "unknown") noteAlarms(news.alarms); // without news, nobody knows that one has ended
   showAlarms();
   showWatch(news);
+});
+poll(NAME_RELOAD_MS, async () => {
+  const { name } = await get("name");
+  $("robot-name").textContent = name;
+  document.title = name;
 });

@@ -74,7 +74,7 @@ export class Steps {
       if (error.needsRewiring && isRewired(error.message)) {
         return await this.send(step, camera, path, { ...fields, rewired: true });
       }
-      this.fail(step, camera, error.isFinal ? error.message : `This may not have been saved: ${error.message}`);
+      this.fail(step, camera, error.ofChange);
       return null;
     } finally {
       this.#loads += 1;

@@ -2,7 +2,7 @@
 
 import { CameraChooser } from "./camera_chooser.js";
 import { outbox } from "./outbox.js";
-import { offerBrushes } from "./palette.js";
+import { allowNewBrushes, offerBrushes } from "./palette.js";
 import { address, change, forCamera, get, poll } from "./robot.js";
 import { $, make, onTap, press, tell, toast } from "./screen.js";
 import { Sheet } from "./sheet.js";
@@ -106,6 +106,7 @@ async function upload(files) {
   await showTeach(answers.find((answer) => answer.photo)?.photo);
 }
 
+allowNewBrushes(showTeach);
 outbox.addEventListener("change", showTools);
 outbox.addEventListener("refusal", ({ detail }) => toast(`The robot refused a stroke: ${detail}`));
 for (const button of $("guesses").querySelectorAll("button")) onTap(button, () => sheet.guess(button.value));

@@ -1,8 +1,9 @@
 // The Watch tab: a card for each camera, and the machine's figures.
 
-import { $, drawn, make, sentence, tell } from "./screen.js";
+import { $, capitalised, drawn, make, sentence, tell } from "./screen.js";
 
 const LEAST_SHOWN_M = 0.05;
+const ORDINARY_FAULTS = ["shut", "keeping clear"];
 const wholeMetres = (metres) => `${Math.round(metres)} m`;
 const fineMetres = (metres) => `${metres.toFixed(1)} m`;
 const degrees = (angle) => `${angle.toFixed(1)}°`;
@@ -12,9 +13,11 @@ const FIGURES = [
   { name: "Missed", key: "missed_m", inWords: fineMetres, shouldBeZero: true },
   { name: "In doubt", key: "doubtful_m", inWords: fineMetres, shouldBeZero: true },
   { name: "Speed", key: "speed_m_s", inWords: (speed) => `${(speed * 3.6).toFixed(1)} km/h` },
-  { name: "Fruit", key: "fruit_counted", inWords: String },
+  { key: "fruit_counted" },
   { name: "Driven", key: "travelled_m", inWords: wholeMetres },
   { name: "Sprayed", key: "sprayed_m", inWords: wholeMetres },
+  { name: "Litres", key: "litres", inWords: (litres) => litres.toFixed(1) },
+  { name: "Kept clear", key: "kept_clear_m", inWords: fineMetres },
 ];
 
 let lastFresh = null; // as { news, at }
@@ -24,12 +27,19 @@ const isFresh = (news) => news.loop === "running" && !news.is_controller_lost;
 function showFaults(list, faults, news) {
   const isAlarm = (fault) => news.alarms.some((alarm) => alarm.words === fault);
   const item = (fault) => {
-    const isOrdinary = fault.startsWith("valves shut") || news.loop === "none";
+    const kind = news.fault_kinds?.[news.faults.indexOf(fault)];
+    const isOrdinary = ORDINARY_FAULTS.includes(kind) || news.loop === "none";
     const [cause] = fault.split("; ");
     const words = isAlarm(fault) ? cause : fault; // an alarm's remedy is at the top of the screen
     return make("li", { className: isOrdinary ? "note" : "bad" }, sentence(words));
   };
   list.replaceChildren(...faults.map(item));
+}
+
+function legendItem({ name, colour }) {
+  const item = make("li", {}, name);
+  item.style.setProperty("--colour", colour);
+  return item;
 }
 
 function showView(card, view) {
@@ -40,6 +50,7 @@ function showView(card, view) {
   boxes.replaceChildren();
   if (!view) return;
   picture.src = view.picture;
+  card.querySelector(".legend").replaceChildren(...view.legend.map(legendItem));
   boxes.setAttribute("viewBox", `0 0 ${view.size.join(" ")}`);
   for (const [x, y, right, bottom] of view.boxes) {
     boxes.append(drawn("rect", { x, y, width: right - x, height: bottom - y }));
@@ -77,13 +88,24 @@ function showCameras(news) {
   }
 }
 
+function tile(name, words, className = "") {
+  return make("div", { className }, make("dt", {}, name), make("dd", {}, words));
+}
+
+// Each fruit class is counted apart.
+function fruitTiles(news) {
+  const counts = Object.entries(news.fruit_by_class ?? {});
+  if (!counts.length) return [tile("Fruit", String(news.fruit_counted))];
+  return counts.map(([name, count]) => tile(capitalised(name), String(count)));
+}
+
 function showFigures(news) {
-  const tile = ({ name, key, inWords, shouldBeZero }) => {
-    const className = shouldBeZero && news[key] >= LEAST_SHOWN_M ? "worrying" : "";
-    return make("div", { className }, make("dt", {}, name), make("dd", {}, inWords(news[key])));
+  const tilesOf = ({ name, key, inWords, shouldBeZero }) => {
+    if (key === "fruit_counted") return fruitTiles(news);
+    return tile(name, inWords(news[key]), shouldBeZero && news[key] >= LEAST_SHOWN_M ? "worrying" : "");
   };
   const known = FIGURES.filter(({ key }) => news[key] != null);
-  $("figures").replaceChildren(...known.map(tile));
+  $("figures").replaceChildren(...known.flatMap(tilesOf));
 }
 
 function showReasons(nozzles) {

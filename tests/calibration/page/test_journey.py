@@ -130,6 +130,7 @@ def spray_and_stop(page, field, board):
     expect(page.locator("#figures")).to_contain_text("7.2 km/h")
     board.cycle_arm_until(lambda: page.locator(".nozzles .open").count() == 3)
     expect(page.locator("#camera-cards img:visible")).to_have_count(2)
+    expect(page.locator(".legend").first).to_contain_text("foliage")
     look(page, "10 watch")
     assert 0b111 in board.pins_seen
 

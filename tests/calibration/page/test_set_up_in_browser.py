@@ -46,6 +46,20 @@ def test_a_comma_marks_the_decimals(page, site):
     assert not page.locator("input[type=number]").count()
 
 
+def test_the_records_settings_are_saved(page, site):
+    page.get_by_text("For the spray record").tap()
+    page.get_by_label("Robot's name").fill("sprayer 2")
+    page.get_by_label("Between rows").fill("3,5")
+    submit(page, "Save", "Saved")
+    tap(page, "6")
+    page.get_by_label("Flow of each").fill("0,8")
+    submit(page, "Save", "One nozzle wets")
+    rig = read_rig(site.rig_file)
+    assert (rig.name, rig.row.spacing_m, rig.nozzle[0].flow_l_min) == ("sprayer 2", 3.5, 0.8)
+    page.reload()
+    expect(page.locator("#robot-name")).to_have_text("sprayer 2")
+
+
 def test_a_mistake_is_named_by_the_fields_own_label_and_unit(page):
     page.get_by_label("Lens above ground").fill("120")
     submit(page, "Save", "Lens above ground must be from 0 to 12 m; if 120 is centimetres, type 1.2.")

@@ -180,7 +180,7 @@ def test_a_fit_waits_for_the_strokes_and_says_if_a_restart_cuts_it_short(page, s
 def teach(page, truth):
     """All strokes wait in the phone, so that the preview is made only once."""
     page.route("**/api/stroke", lambda route: route.abort())
-    for brush, class_id, width, count in (("Fruit", 1, 9, 3), ("Foliage", 2, 31, 2), ("Other", 0, 31, 4)):
+    for brush, class_id, width, count in (("Red apple", 1, 9, 3), ("Foliage", 2, 31, 2), ("Other", 0, 31, 4)):
         room = cv2.erode((truth == class_id).view(np.uint8), np.ones((9, width), np.uint8), borderValue=0)
         reach = (width - 9) / 2
         tap(page, brush)
@@ -192,9 +192,15 @@ def teach(page, truth):
     wait_until_sent(page)
 
 
-def test_teaching_a_model_putting_it_to_work_and_going_back(page, site, rendered):
+def test_teaching_an_own_class_putting_it_to_work_and_going_back(page, site, rendered):
     site.rig_file.write_text('model = "apple"')  # it lacks foliage, so there is a class to teach
     cv2.imwrite(str(site.folder / "images/second.png"), rendered[1][0])
+    tap(page, "New brush")
+    page.get_by_label("Its name").fill("red apple")
+    page.get_by_label("Like fruit").tap()
+    look(page, "25 new brush")
+    tap(page, "Add the brush")
+    expect(page.locator("#brushes [aria-pressed=true]")).to_have_text("Red apple")
     teach(page, rendered[0][1])
     expect(page.locator("#overlay")).to_be_visible()
     look(page, "25 painted")
@@ -216,4 +222,6 @@ def test_teaching_a_model_putting_it_to_work_and_going_back(page, site, rendered
     expect(page.locator("#in-use")).to_have_text("apple")
 
     frame, truth = rendered[4]
-    assert iou(model.segment(frame).labels == 2, truth == 2) > 0.7
+    result = model.segment(frame)
+    assert iou(result.labels == 2, truth == 2) > 0.7
+    assert {result.class_table[fruit.class_id].name for fruit in result.fruit} == {"red apple"}

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 import edge
 from calibration.page.access import page_token
 from edge.faults import FaultKind
+from edge.logs.job import job_file_of, read_job
+from edge.logs.records import image_fields
 from edge.loop.robot import Robot
 from edge.reports import Mounting
 from edge.rig.file import read_rig
@@ -30,7 +32,14 @@ def latch():
 
 
 @pytest.fixture
-def state(spraying, latch):
+def frame(rendered):
+    picture, mask = rendered[0]
+    pictures = {"picture": image_fields(picture, "jpeg", 0, 0)["data"], "mask": image_fields(mask, "png", 0, 0)["data"]}
+    return pictures | {"age_s": 0, "size": [400, 300], "boxes": [], "classes": []}
+
+
+@pytest.fixture
+def state(spraying, latch, frame):
     """Of a machine that is spraying on its left."""
     model = edge.load("sai-lda")
     robot = Robot(read_rig(spraying), [model, model], None, [])
@@ -43,7 +52,7 @@ def state(spraying, latch):
         "fruit_counted": 412,
     }
     state["nozzles"] = [{"nozzle": output, "metres": {"sprayed": 50, "no target": 30}} for output in (1, 2, 3)]
-    with serving(spraying, {"state": lambda _: state}, latch):
+    with serving(spraying, {"state": lambda _: state, "frame": lambda _: frame}, latch):
         yield state
 
 
@@ -131,3 +140,38 @@ def test_alarms_show_on_every_tab_and_stay_until_they_are_seen(page, state):
     expect(page.locator("#alarms")).to_be_hidden()
     page.get_by_text("Each nozzle's metres").tap()
     expect(page.locator("#reason-list li")).to_have_count(3)
+
+
+def test_own_classes_show_by_name_and_each_fruit_class_apart(page, state, frame):
+    frame["classes"] = [{"id": 0, "name": "other"}, {"id": 4, "name": "<b>blossom"}, {"id": 5, "name": "person"}]
+    state |= {"fruit_by_class": {"fruit": 400, "<b>blossom": 12}}
+    expect(page.locator(".legend").first.locator("li")).to_have_text(["<b>blossom", "person"])
+    expect(page.locator("#figures div", has_text="blossom")).to_have_text("<b>blossom12")
+    expect(page.locator("#figures div", has_text="Fruit")).to_have_text("Fruit400")
+
+
+def test_keeping_clear_is_shown_and_a_failed_guard_is_an_alarm(page, state):
+    line = "keeping clear: person on the left"
+    state |= {"kept_clear_m": 3.2, "litres": 41.5, "faults": [line], "fault_kinds": [FaultKind.KEEPING_CLEAR.value]}
+    expect(page.locator("#status")).to_have_text("Armed: keeping clear")
+    expect(page.locator("#figures div", has_text="Kept clear")).to_contain_text("3.2 m")
+    assert page.locator("#alarms").is_hidden()
+    look(page, "46 keeping clear")
+    open_tab(page, "Set up")
+    state |= {"faults": ["the guard has stalled; restart the loop"], "fault_kinds": [FaultKind.GUARD.value]}
+    expect(page.locator("#alarms.standing")).to_contain_text("The guard has stalled")
+
+
+def test_the_job_is_entered_while_armed_and_questioned_on_another_day(page, site):
+    page.get_by_text("Enter block, product and rate").tap()
+    for label, text in {"Block": "<b>North 3", "Product": "Captan 80", "Rate": "1,5 kg/ha"}.items():
+        page.get_by_label(label).fill(text)
+    tap(page, "Save the job")
+    expect(page.locator("#job-summary")).to_have_text("<b>North 3, Captan 80, 1,5 kg/ha")
+    look(page, "47 job")
+    job = read_job(site.rig_file)
+    job_file_of(site.rig_file).write_text(
+        job.model_copy(update={"entered": job.entered - 3 * 86_400}).model_dump_json()
+    )
+    page.reload()
+    expect(page.locator("#job-summary")).to_contain_text("Entered 3 days ago. Still right?")

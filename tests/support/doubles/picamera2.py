@@ -4,7 +4,7 @@ It has the real one's byte orders, adjusted sizes, choice of sensor mode, crops,
 six frames. Its automatic exposure and white balance are sketches of libcamera's.
 
 It films the RGB array in SCENE_FILE, or else a red disc, with the sensor in PI_SENSOR. PI_CAMERAS says how many
-there are, and SCENE_SLIDE_PX_S how fast the scene passes to the right, as it does while driving.
+there are, and SCENE_SLIDE_PX_S how fast the scene passes, as it does while driving: to the right in the first.
 While the file named by STALL_FILE exists, capturing and closing hang.
 """
 
@@ -120,6 +120,7 @@ class Picamera2:
         modes = _MODES[self.global_camera_info()[0]["Model"]]
         self.sensor_modes = [dict(zip(names, mode, strict=True)) for mode in modes]
         self.camera_controls = {name: (least, most, None) for name, (_, _, least, most) in _CONTROLS.items()}
+        self._slides_to = -1 if camera_num else 1  # the second looks to the other side
         self.frames, self.started, self.history = 0, False, deque(maxlen=1000)
         self.applied, self._unsent, self._queued = {}, {}, deque()
         self._config, self._gains, self._total_exposure_us = None, np.array(self.first_gains), 4000.0
@@ -210,7 +211,9 @@ class Picamera2:
     def filmed(self, gains):
         picture = np.load(path) if (path := os.environ.get("SCENE_FILE")) else self._scene
         if slide_px_s := float(os.environ.get("SCENE_SLIDE_PX_S", "0")):
-            picture = np.roll(picture, round(slide_px_s * time.monotonic()) % picture.shape[1], axis=1)
+            picture = np.roll(
+                picture, round(self._slides_to * slide_px_s * time.monotonic()) % picture.shape[1], axis=1
+            )
         if gains == NEUTRAL_GAINS:
             return picture
         red, blue = np.divide(gains, NEUTRAL_GAINS) ** (1.3 / 2.2)  # a colour matrix, and gamma
