@@ -38,7 +38,7 @@ def _labels_and_doubt(classifier: StrokeClassifier, features: PhotoFeatures) -> 
     return labels, chances < _SURE
 
 
-class PreviewForest:
+class Preview:
     def __init__(self, painted: PaintedFolder) -> None:
         self._painted = painted
         self._stroke_features = StrokeFeatures()

@@ -31,7 +31,7 @@ from edge.vision.exposure import exposure_fault
 from edge.vision.scaling import fitted_size, resize_labels
 
 if TYPE_CHECKING:
-    from calibration.page.preview import PreviewForest
+    from calibration.page.preview import Preview
 
 _THUMBNAIL_PX = 160
 _INSIDE_OPACITIES = {OTHER: 0, FOLIAGE: 70}
@@ -59,7 +59,7 @@ def _overlay_url(labels: Array) -> str:
 
 
 def _unsure_url(unsure: Array) -> str:
-    """Without the thin lines, since a forest is always unsure along an outline."""
+    """Without the thin lines, since it is always unsure along an outline."""
     areas = cv2.morphologyEx(unsure.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     return layer_url(1 - areas, _YELLOW, b"\xff")
 
@@ -74,11 +74,11 @@ def teach_routes(painted: PaintedFolder, viewfinder: Viewfinder) -> Blueprint:
     routes = Blueprint("teach", __name__)
 
     @cache
-    def preview() -> "PreviewForest":
+    def preview() -> "Preview":
         """Made when the first photo is opened, so that STOP and set-up never wait for it to load."""
-        from calibration.page.preview import PreviewForest
+        from calibration.page.preview import Preview
 
-        return PreviewForest(painted)
+        return Preview(painted)
 
     @routes.get("/photos")
     def photos() -> dict[str, Any]:
