@@ -210,7 +210,7 @@ def test_teaching_an_own_class_putting_it_to_work_and_going_back(page, site, ren
 
     open_tab(page, "Model")
     tap(page, "Make a model from my strokes")
-    expect(page.locator("#verdict")).to_contain_text("apple", timeout=400_000)
+    expect(page.locator("#verdict")).to_contain_text("Too little is labelled as red apple", timeout=400_000)
     page.wait_for_function("() => ['new', 'old'].every(n => document.getElementById(`${n}-result`).naturalWidth)")
     look(page, "26 compare")
     page.locator("#wipe").tap(position={"x": 40, "y": 60})
