@@ -11,8 +11,8 @@ from edge.vision.classes import OTHER, UNLABELLED
 SURE = 255
 _MIDDLE_CHANCE = 0.97
 _EVEN_ODDS_RADIUS = 0.92
-_STEEPNESS = 7
-_NEARLY_SURE = 0.85 * SURE
+_STEEPNESS = 4.5
+_NEARLY_SURE = 0.75 * SURE
 
 
 def with_room_in_mask(boxes: Boxes) -> Boxes:

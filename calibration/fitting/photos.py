@@ -21,6 +21,7 @@ _LEAST_PLANT_PIXELS = 100
 _STROKES_ABOVE = 0.6  # unlabelled share of a photo
 _ENOUGH_PIXELS = 1000  # of a class, at the working size: a few strokes of a finger
 _ENOUGH_BOXES = 20
+_LEAST_BOX_PX = 6
 _MOST_UNBOXED = 1 / 3  # of the photos
 
 
@@ -136,4 +137,16 @@ def missing_labels(photos: Sequence[TrainingPhoto], table: ClassTable) -> list[s
             missing.append(f"Too little is labelled as {name} to learn it. Label several more places.")
         elif len(photos) > 1 and np.count_nonzero(counts[:, class_id]) == 1:
             missing.append(f"Only one photo has {name} labelled, so it cannot be tested. Label it in another.")
+    if _median_box_px(photos) < _LEAST_BOX_PX:
+        missing.append(
+            f"Most boxes are under {_LEAST_BOX_PX} pixels across once a photo is scaled to about 400×300, which is too "
+            "small to learn well. Take the photos from closer, or cut them into parts."
+        )
     return missing
+
+
+def _median_box_px(photos: Sequence[TrainingPhoto]) -> float:
+    """By the longer side. Infinite if there is no box."""
+    corners = np.concatenate([np.zeros((0, 4)), *(photo.boxes.corners for photo in photos if photo.boxes)])
+    longer_sides = (corners[:, 2:] - corners[:, :2]).max(axis=1)
+    return float(np.median(longer_sides)) if len(corners) else np.inf

@@ -14,6 +14,7 @@ from edge.arrays import Array
 # Beyond these no decision changes, and a narrow range makes the 256 steps fine.
 _FIXED_RANGES = {FRAME: (0.0, 1.0), MASK: (-8.0, 16.0), BOXES: (-5.0, 4.0)}
 _LARGEST_WEIGHT = 63  # x86 without VNNI adds two products in 16 bits, and with weights of 7 bits that cannot saturate
+_LARGEST_BIAS = 2**30  # within 32 bits, with room for the sums
 _LEAST_RANGE = 1e-3
 
 
@@ -70,9 +71,11 @@ class _Writer:
         weights, strides = layer.weights, [layer.stride] * 2
         if layer.source == FRAME:
             weights, strides = weights.reshape(4, 1, 12, -1), [4, 1]
+        source_scale = self._steps[layer.source].scale
         scales = np.maximum(np.abs(layer.matrix).max(axis=0), _LEAST_RANGE) / np.float32(_LARGEST_WEIGHT)
+        scales = np.maximum(scales, np.abs(layer.biases) / source_scale / np.float32(_LARGEST_BIAS))
         weight_steps = np.rint(weights / scales).astype(np.int8).transpose(3, 2, 0, 1)
-        bias_scales = scales * self._steps[layer.source].scale
+        bias_scales = scales * source_scale
         bias_steps = np.rint(layer.biases / bias_scales).astype(np.int32)
         sums = self._node(
             "Conv",

@@ -15,6 +15,7 @@ from calibration.fitting.sampling import sample_pixels
 from calibration.fitting.validation import Found, class_ious, runs_of
 from calibration.labels.photos import TrainingPhoto
 from calibration.model_writing import model_bytes, reference_of
+from calibration.tuning.box_colours import sureness_by_colour
 from calibration.tuning.crops import Cropper, Example
 from calibration.tuning.export import eight_bit_graph
 from calibration.tuning.layers import BOXES, MASK, Layers
@@ -120,10 +121,11 @@ class TuningRecipe:
 
     def _example(self, photo: TrainingPhoto, classifier: StrokeClassifier | None) -> Example:
         if photo.boxes is None:
-            class_ids, sureness = photo.mask, np.full_like(photo.mask, SURE)
+            class_ids, sureness = photo.mask, np.broadcast_to(np.uint8(SURE), photo.mask.shape)
             fruit_boxes = np.zeros((0, 4))
         else:
             class_ids, sureness = likely_classes(photo.boxes, photo.mask.shape)
+            sureness = sureness_by_colour(photo.frame, class_ids, sureness)
             fruit_boxes = photo.boxes.corners[np.isin(photo.boxes.classes, self._decoder.separated_classes)]
         if classifier and has_only_strokes(photo):  # strokes miss outlines and look-alikes, so the rest is guessed
             guess, _ = classifier.guess(self._stroke_features.maps(photo.frame), size_of(photo.frame))

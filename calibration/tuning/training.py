@@ -16,12 +16,13 @@ from edge.arrays import Array
 from edge.vision.classes import UNLABELLED
 
 _CROPS_A_THREAD = 2
-_MOST_OWN_SAY = 0.5  # of the network, on the pixels inside a box
+_MOST_OWN_SAY = 0.8  # of the network, on the pixels inside a box
 _COOLING_SHARE = 0.8  # of the steps, over which the rate falls to nothing
 _THREADS = 2  # the same on every machine, so that the model is too
 _SAMPLE_CROPS = 8
 _HEAD_STEPS, _HEAD_PACE = 30, 35
 _WARM_UP_STEPS = 10
+_LARGE_BLOCK_BYTES = 30 << 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ def training_steps(
     layers: Layers, cropper: Cropper, boxed: BoxedClasses, steps: int, top_rate: float, seed: int
 ) -> Iterator[None]:
     """Changes `layers` in place, one step for each turn."""
+    # Once glibc has freed one large block, it keeps smaller ones for reuse. That saves a fifth of the time.
+    np.empty(_LARGE_BLOCK_BYTES, np.uint8)
     randoms = [np.random.default_rng([seed, thread]) for thread in range(_THREADS)]
     batch = cropper.batch(_SAMPLE_CROPS, randoms[0])
     sample = layers.forward(batch.frames)
