@@ -24,10 +24,10 @@ class Rival:
             namesake = table.named(one.name)
             self._new_ids[one.id] = namesake.id if namesake else OTHER
 
-        is_calibrated = not (isinstance(model, str) and is_name(model)) and "recipe" in self.model.provenance
-        record = LearntPhotos.in_model(name, Path(model).read_bytes()) if is_calibrated else None
+        is_file = not (isinstance(model, str) and is_name(model))
+        record = LearntPhotos.in_model(name, Path(model).read_bytes()) if is_file else None
         self._learnt = record.among(photos) if record else {}
-        self.may_have_learnt_any = is_calibrated and record is None
+        self.may_have_learnt_any = is_file and record is None and "recipe" in self.model.provenance
         """True of a model from before they kept a list of their photos."""
 
     @property

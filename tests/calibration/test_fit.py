@@ -11,6 +11,7 @@ from benchmarks.strokes import strokes
 from calibration.forest.selection import judge, select_features
 from calibration.forest.threshold import HeldOutVotes
 from calibration.labels.photos import TrainingPhoto
+from calibration.tuning import recipe
 from edge.cli import orchard as orchard_command
 from tests.support.pictures import iou, write_labelled, write_turned
 
@@ -104,7 +105,8 @@ def test_the_default_model_credits_its_backbone(from_strokes):
 
 
 @pytest.mark.slow
-def test_a_model_that_is_no_better_is_called_so_and_the_earlier_one_is_kept(fit, labelled, tmp_path):
+def test_a_model_that_is_no_better_is_called_so_and_the_earlier_one_is_kept(fit, labelled, tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "STEPS_A_ROOT_PHOTO", 4)
     for part in ("images", "masks"):
         (labelled / part / "0.png").rename(labelled / part / "<b>.png")
     fit(labelled)
@@ -118,7 +120,8 @@ def test_a_model_that_is_no_better_is_called_so_and_the_earlier_one_is_kept(fit,
     assert page.count("<img") == 15
 
 
-def test_one_photo_gives_a_model_but_no_score(fit, rendered, tmp_path):
+def test_one_photo_gives_a_model_but_no_score(fit, rendered, tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "STEPS_A_ROOT_PHOTO", 1)
     summary = json.loads(fit(write_labelled(tmp_path / "set", rendered[:1])).stdout)
     assert summary["held_out_iou"] is None and "Label another" in summary["verdict"]
 
