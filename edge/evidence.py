@@ -47,6 +47,42 @@ class FruitSightings:
     """In pixels, only to be passed on to the link and the log."""
 
 
+@dataclass(frozen=True)
+class Sighting:
+    """Something to avoid. One picture gives no range, so its edges are slopes: metres for each metre out."""
+
+    name: str
+    """Of its class."""
+    box: tuple[int, int, int, int]
+    """In pixels, only to be passed on to the log."""
+    rear_slope: float
+    front_slope: float
+    """Ahead is positive."""
+    foot_slope: float
+    """Of its lowest point. Up is positive."""
+    is_cut_at_rear: bool
+    is_cut_at_front: bool
+    """By the edge of the picture."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One model's search of one frame for things to avoid. Its numbers are rounded, like an observation's."""
+
+    camera: int
+    frame: int
+    exposed_at_ns: int
+    travel: Travel | None
+    distance_m: float
+    """To the face of the row."""
+    rear_slope: float
+    front_slope: float
+    """Of the picture's two sides."""
+    sightings: tuple[Sighting, ...] = ()
+    failure: str | None = None
+    """Why the model gave no result."""
+
+
 @dataclass(frozen=True, eq=False)
 class Observation:
     """What was read off a frame's pixels. Its numbers are rounded, so that a log keeps them exactly in few bytes."""
@@ -66,6 +102,8 @@ class Observation:
     shift: tuple[float, float] | None = None
     """With no odometer: how far the picture moved right and down, in shares of it."""
     strip: Strip | None = None
+    scan: Scan | None = None
+    """None unless the camera's own model has a class to avoid."""
 
 
 @dataclass(frozen=True, eq=False)

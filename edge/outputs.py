@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge.cameras.frame import Frame
-from edge.evidence import Observation
+from edge.evidence import Observation, Scan
 from edge.faults import Fault
 from edge.reports import Cells, Totals
 from edge.tracking.position import Position
@@ -30,11 +30,13 @@ class Decision:
     decided_at_ns: int
     progress: Progress | None
     result: Result | None
-    """None if the camera gave no frame."""
+    """None if the camera gave no frame, and for a guard's scan."""
     plan: SprayPlan | None
     """None if the last one still holds."""
     counted: Sequence[Position] = ()
     """The fruit that have just left the picture."""
+    guard_scan: Scan | None = None
+    """What it was made on, if not on a frame or the lack of one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +66,13 @@ class Output:
     """Override what you need. The loop calls one method at a time, and for a live camera none may block."""
 
     def act(self, decision: Decision) -> None:
-        """For what cannot wait. It comes first, for a frame and for one that failed to come."""
+        """For what cannot wait. It comes first, for a frame, for one that failed to come, and for a guard's scan."""
 
     def on_step(self, step: Step) -> None:
         pass
+
+    def on_sighting(self, scan: Scan, step: Step) -> None:
+        """The model or the guard has found something to avoid in that step's frame."""
 
     def on_health(self, health: Health) -> None:
         """Each second, and at the end."""

@@ -11,6 +11,7 @@ class Reason(str, Enum):
     SPRAYED = "sprayed"
     NO_TARGET = "no target"
     DOUBTFUL = "doubtful"
+    KEPT_CLEAR = "kept clear"
     NOT_SEEN = "not seen"
     TOO_FAST = "too fast"
     NO_SPEED = "no speed"
@@ -56,6 +57,7 @@ class SprayTotals:
     """As the controller reported it."""
     missed_m: float
     doubtful_m: float
+    kept_clear_m: float
     share_saved: float
     """Of the ground that a sprayer without cameras would have sprayed, the part that was seen to have no target."""
     litres: float | None

@@ -1,11 +1,11 @@
 """The record of a frame, and how all that the decisions were made from comes back from it exactly."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple
+from dataclasses import asdict, astuple
 
 import numpy as np
 
-from edge.evidence import Observation, Strip
+from edge.evidence import Observation, Scan, Sighting, Strip
 from edge.logs.records import FRUIT_COLUMNS, PLAN_COLUMNS, Fields
 from edge.outputs import Decision
 from edge.rig.view import Pose
@@ -51,7 +51,29 @@ def frame_fields(observation: Observation, decision: Decision, work_ns: int) -> 
         "fruit": _named(fruit, FRUIT_COLUMNS),
     }
     strip = _strip_fields(observation.strip) if observation.strip else {}
-    return _without_empty(fields | strip) | decision_fields(decision)
+    scan = _scan_fields(observation.scan) if observation.scan else {}
+    return _without_empty(fields | strip | scan) | decision_fields(decision)
+
+
+def guard_fields(scan: Scan, decision: Decision) -> Fields:
+    fields = {"n": scan.frame, "travel": scan.travel and astuple(scan.travel), "fault": scan.failure}
+    return _without_empty(fields | _scan_fields(scan)) | decision_fields(decision)
+
+
+def scan_from(fields: Fields, exposed_at_ns: int) -> Scan:
+    """From the record of a guard's scan, or of a frame that has one."""
+    distance_m, rear_slope, front_slope = fields["scan"]
+    return Scan(
+        camera=fields.get("camera", 0),
+        frame=fields["n"],
+        exposed_at_ns=exposed_at_ns,
+        travel=Travel(*fields["travel"]) if "travel" in fields else None,
+        distance_m=distance_m,
+        rear_slope=rear_slope,
+        front_slope=front_slope,
+        sightings=tuple(Sighting(**row | {"box": tuple(row["box"])}) for row in fields.get("avoid", ())),
+        failure=fields.get("fault"),
+    )
 
 
 def observation_from(fields: Fields, exposed_at_ns: int) -> Observation:
@@ -72,6 +94,7 @@ def observation_from(fields: Fields, exposed_at_ns: int) -> Observation:
         seen_step_m=fields.get("seen_step_m"),
         shift=tuple(fields["shift"]) if "shift" in fields else None,
         strip=_strip_from(fields) if "strip" in fields else None,
+        scan=scan_from(fields, exposed_at_ns) if "scan" in fields else None,
     )
 
 
@@ -95,6 +118,13 @@ def frame_from_version_1(fields: Fields, age_ns: int) -> Fields:
         stretch, odometer_m, speed_m_s = fields["travel"]
         upgraded["now"] = [stretch, odometer_m + speed_m_s * age_ns / 1e9, speed_m_s, 0, 0, 0]
     return upgraded
+
+
+def _scan_fields(scan: Scan) -> Fields:
+    return {
+        "scan": (scan.distance_m, scan.rear_slope, scan.front_slope),
+        "avoid": [asdict(sighting) for sighting in scan.sightings] or None,
+    }
 
 
 def _strip_fields(strip: Strip) -> Fields:

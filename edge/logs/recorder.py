@@ -10,11 +10,13 @@ from typing import Any
 
 from edge.board import temperature_c
 from edge.errors import OrchardError
+from edge.evidence import Scan
 from edge.faults import Fault, FaultKind
 from edge.logs import records
-from edge.logs.frames import decision_fields, frame_fields
+from edge.logs.frames import decision_fields, frame_fields, guard_fields
 from edge.logs.job import Job
 from edge.logs.segments import Series
+from edge.logs.sighting_pictures import SightingPictures
 from edge.logs.writer import LogWriter
 from edge.odometry.nmea import Fix
 from edge.outputs import Decision, Health, Output, RunStart, Step
@@ -55,6 +57,7 @@ class Recorder(Output):
         self._job_problem: str | None = None
         self._decisions = 0  # numbers the records that a replay needs, so that it notices a gap
         self._next_picture_ns = [0 for _ in models]
+        self._sighting_pictures = [SightingPictures() for _ in models]
 
     def __enter__(self) -> "Recorder":
         self._writer.start()
@@ -64,10 +67,19 @@ class Recorder(Output):
         self._writer.close()
 
     def act(self, decision: Decision) -> None:
-        if decision.result is None:
-            time_ns, sequence = decision.decided_at_ns + self._to_log_time, self._next_sequence()
-            fields = decision_fields(decision)
-            self._writer.queue("results", lambda series: series.add(records.OUTAGE, fields, time_ns, None, sequence))
+        if decision.result:  # a frame's record is made of its whole step
+            return
+        time_ns, sequence = decision.decided_at_ns + self._to_log_time, self._next_sequence()
+
+        def write(series: Series) -> None:
+            scan = decision.guard_scan
+            if scan:
+                exposed_ns = scan.exposed_at_ns + self._to_log_time
+                series.add(records.GUARD, guard_fields(scan, decision), time_ns, exposed_ns, sequence)
+            else:
+                series.add(records.OUTAGE, decision_fields(decision), time_ns, None, sequence)
+
+        self._writer.queue("results", write)
 
     def on_step(self, step: Step) -> None:
         observation, decision, work_ns = step.observation, step.decision, step.work_ns  # not the pictures
@@ -86,6 +98,10 @@ class Recorder(Output):
             self._next_picture_ns[observation.camera] = time_ns + round(period_s * 1e9)
             self._queue_pictures(step, time_ns)
         self._writer.between_frames()
+
+    def on_sighting(self, scan: Scan, step: Step) -> None:
+        if not self._settings.every_frame and self._sighting_pictures[scan.camera].is_due(scan.exposed_at_ns):
+            self._queue_pictures(step, step.decision.decided_at_ns + self._to_log_time)
 
     def on_health(self, health: Health) -> None:
         fix, time_ns = self._fix(), health.time_ns + self._to_log_time

@@ -21,6 +21,7 @@ LOG_FORMAT_VERSION = 2
 READABLE_VERSIONS = ("1", "2")
 SEGMENT_NAME = re.compile(r"run-\d{6,}-[0-9a-f]{6}/\d{6,}\.(results|pictures)\.mcap")
 FRAME, OUTAGE, FRUIT, HEALTH, FAULT, GPS = "/frame", "/outage", "/fruit", "/health", "/fault", "/gps"
+GUARD = "/guard"
 # By camera. A viewer shows one topic in a panel, so each camera has its own.
 PICTURES = ("/picture", *(f"/picture/{camera}" for camera in range(1, MAX_CAMERAS)))
 MASKS = ("/mask", *(f"/mask/{camera}" for camera in range(1, MAX_CAMERAS)))
@@ -49,12 +50,19 @@ _LIST = {"type": "array", "items": {"type": "number"}}
 # Lichtblick refuses an array of arrays, so each row of a table is an object.
 FRUIT_COLUMNS = ("id", "x0", "y0", "x1", "y1", "area", "confidence_percent")
 PLAN_COLUMNS = ("nozzle", "start_mm", "end_mm", "dose_256ths")
+_SIGHTINGS = _table(
+    name="string",
+    box=_LIST,
+    **_numbers("rear_slope", "front_slope", "foot_slope"),
+    **dict.fromkeys(("is_cut_at_rear", "is_cut_at_front"), "boolean"),
+)
+_SCAN = {"scan": _LIST, "avoid": _SIGHTINGS}
 _BYTES = {"type": "string", "contentEncoding": "base64"}
 _TIME = _schema(sec="integer", nsec="integer")
 _IMAGE = "foxglove.CompressedImage", _schema(timestamp=_TIME, frame_id="string", data=_BYTES, format="string")
 _TOTALS = {
     **_numbers("fruit_counted", "frames_dropped", "travelled_m", "planned_m", "sprayed_m", "missed_m", "doubtful_m"),
-    **_numbers("share_saved", "litres"),
+    **_numbers("kept_clear_m", "share_saved", "litres"),
     "flow_measured": "boolean",
 }
 _NOZZLE = _numbers("nozzle", "planned_m", *REASON_COLUMNS.values(), "open_s", "litres", "first_cell")
@@ -67,6 +75,7 @@ SCHEMAS = {
         "orchard.Frame",
         _schema(
             **_DECISION,
+            **_SCAN,
             **_numbers("n", "work_us", "seen_step_m"),
             **dict.fromkeys(("size", "travel", "cover", "shift", "pose", "strip", "blind"), _LIST),
             fault="string",
@@ -75,6 +84,7 @@ SCHEMAS = {
         ),
     ),
     OUTAGE: ("orchard.Outage", _schema(**_DECISION)),
+    GUARD: ("orchard.Guard", _schema(**_DECISION, **_SCAN, n="number", travel=_LIST, fault="string")),
     FRUIT: (
         "orchard.Fruit",
         _schema(**_numbers("along_m", "height_m", "range_m", "width_m", "tall_m"), measured="boolean", camera="number"),

@@ -3,13 +3,14 @@
 import itertools
 from dataclasses import dataclass
 
-from edge.evidence import Evidence, Observation
+from edge.evidence import Evidence, Observation, Scan
 from edge.faults import Fault, FaultKind
 from edge.odometry.odometry import Odometry
 from edge.outputs import Decision, RunStart
 from edge.reports import Cells, SprayTotals
 from edge.rig.settings import Rig
 from edge.spray.accounts import spray_totals
+from edge.spray.clearance.keep_clear import KeepClear
 from edge.spray.planner import Planner
 from edge.tracking.count import FruitCount
 from edge.tracking.tracker import Tracked, Tracker
@@ -39,7 +40,8 @@ class Decider:
         ids = itertools.count()
         self.cameras = [_CameraState(Tracker(camera.height_m, rig.row.depth_m, ids)) for camera in rig.cameras]
         self.odometry = Odometry(rig, start)
-        self._planner = Planner(rig, start.dry_run) if rig.sprays else None
+        self._keep_clear = KeepClear(rig)
+        self._planner = Planner(rig, start.dry_run, self._keep_clear) if rig.sprays else None
         self._count = FruitCount(rig)
         self._next_result = self.headlands = 0
         self.fruit_sightings = 0
@@ -61,6 +63,12 @@ class Decider:
             fruit = camera.tracker.fruit_from(oldest_m) if self._rig.mode == "fruit" else None
             correction_m = ground.odometer_m - observation.travel.odometer_m
             self._planner.learn(evidence, ground, correction_m, fruit, now_ns)
+        if not observation.blank:
+            self._keep_clear.await_guard(observation.camera, now_ns)
+        if observation.scan:
+            self._keep_clear.add_model_scan(
+                observation.scan, self._place_of(observation.scan, progress, now_ns), now_ns
+            )
         plan = self._plan(progress, now_ns)
 
         result = _result(observation, self._result_number(camera, observation.frame), tracked, ground, now_ns)
@@ -74,8 +82,15 @@ class Decider:
             self._planner.lose_frame(camera)
         return Decision(camera, now_ns, progress, None, self._plan(progress, now_ns))
 
+    def decide_on_guard_scan(self, scan: Scan, progress: Progress | None, now_ns: int) -> Decision:
+        """It does not wait for the next frame, since a walker does not."""
+        self._keep_clear.add_guard_scan(scan, self._place_of(scan, progress, now_ns), now_ns)
+        plan = self._plan(progress, now_ns, is_urgent=True)
+        return Decision(scan.camera, now_ns, progress, None, plan, guard_scan=scan)
+
     def faults(self, now_ns: int) -> list[Fault]:
         faults = self.odometry.faults(now_ns) + (self._planner.faults() if self._planner else [])
+        faults += self._keep_clear.faults(self.odometry.speed_m_s, now_ns)
         for camera in self._silent(now_ns):
             message = f"the work on the frames of {self._rig.cameras[camera].label} has stalled"
             faults.append(Fault(FaultKind.CAMERA, message, "use a faster model", camera, shuts_valves=True))
@@ -93,11 +108,14 @@ class Decider:
         """Each nozzle's, since the last call."""
         return [account.trail.take() for account in self._planner.accounts] if self._planner else []
 
-    def _plan(self, progress: Progress | None, now_ns: int) -> SprayPlan | None:
+    def _place_of(self, scan: Scan, progress: Progress | None, now_ns: int) -> float:
+        return self.odometry.ground_m(scan.travel, progress, (now_ns - scan.exposed_at_ns) / 1e9)
+
+    def _plan(self, progress: Progress | None, now_ns: int, is_urgent: bool = False) -> SprayPlan | None:
         if not (self._planner and progress):
             return None
         failed = [number for number, camera in enumerate(self.cameras) if camera.has_failed]
-        return self._planner.step(self.odometry.advance(progress), failed + self._silent(now_ns), now_ns)
+        return self._planner.step(self.odometry.advance(progress), failed + self._silent(now_ns), now_ns, is_urgent)
 
     def _silent(self, now_ns: int) -> list[int]:
         heard = [(number, camera.heard_at_ns) for number, camera in enumerate(self.cameras) if not camera.has_failed]

@@ -9,7 +9,7 @@ from edge.cameras.frame import Frame
 from edge.errors import OrchardError
 from edge.evidence import Evidence
 from edge.logs import records
-from edge.logs.frames import observation_from, plan_rows, progress_from
+from edge.logs.frames import observation_from, plan_rows, progress_from, scan_from
 from edge.logs.reading import Picture, Record, Run
 from edge.loop.decisions import Decider
 from edge.outputs import Decision
@@ -20,7 +20,7 @@ from edge.rig.view import View
 from edge.vision.model import Model
 from firmware_bridge.flow import FlowMeter
 
-_COMPARED_TOTALS = ("travelled_m", "planned_m", "missed_m", "doubtful_m", "share_saved")
+_COMPARED_TOTALS = ("travelled_m", "planned_m", "missed_m", "doubtful_m", "kept_clear_m", "share_saved")
 
 
 @dataclass
@@ -69,7 +69,7 @@ def replay_run(run: Run, rig: Rig, models: Sequence[Model] = ()) -> ReplayReport
     for record in run.records("results"):
         if record.topic == records.HEALTH:
             logged_totals = record.fields
-        if record.topic not in (records.FRAME, records.OUTAGE):
+        if record.topic not in (records.FRAME, records.OUTAGE, records.GUARD):
             continue
         decision = _decide_again(decider, rig, record, second_look)
         if decision:
@@ -92,6 +92,9 @@ def _check_replayable(run: Run, rig: Rig, models: Sequence[Model]) -> None:
             f"{run.folder.name} was logged by {len(run.rig.cameras)} cameras, and the rig has {len(rig.cameras)}; "
             "give it the same, in the same order"
         )
+    if bool(rig.guard) != bool(run.rig.guard):
+        had, remedy = ("a guard", "add its [guard] to") if run.rig.guard else ("no guard", "take [guard] out of")
+        raise OrchardError(f"{run.folder.name} was logged with {had}; {remedy} the rig")
     if models and not run.rig.logs.every_frame:
         raise OrchardError(
             f"{run.folder.name} kept only sample pictures, too few to judge the canopy anew; "
@@ -126,6 +129,8 @@ def _decide_again(decider: Decider, rig: Rig, record: Record, second_look: _Seco
     progress = progress_from(record.fields)
     if record.topic == records.OUTAGE:
         return decider.decide_without_frame(record.fields.get("camera", 0), progress, record.time_ns)
+    if record.topic == records.GUARD:
+        return decider.decide_on_guard_scan(scan_from(record.fields, record.exposed_at_ns), progress, record.time_ns)
     if second_look:
         evidence = second_look.evidence_for(record)
     else:

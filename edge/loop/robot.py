@@ -3,19 +3,24 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from edge.cameras.frame import CameraFault, Frame
+from edge.evidence import Scan
 from edge.faults import Fault, FaultKind
 from edge.loop.decisions import Decider
 from edge.loop.fault_list import FaultList
-from edge.outputs import Health, Output, RunStart, Step
+from edge.loop.guard import Guard, check_guard_model
+from edge.outputs import Decision, Health, Output, RunStart, Step
 from edge.perception.perception import WARM_UP_SIZE, Perception, check_model, warm_up_frames
+from edge.perception.sightings import has_class_to_avoid
 from edge.reports import CameraTotals, RunSummary, Totals
 from edge.rig.settings import Rig
 from edge.rig.view import View, check_bands
+from edge.spray.clearance.keep_clear import check_room
 from edge.vision.model import Model
 from edge.vision.scaling import to_working_size, warm_up_frame
 from firmware_bridge.link import Link
@@ -25,9 +30,21 @@ _HEALTH_PERIOD_NS = 10**9
 _LATENCY_FRAMES = 10_000
 
 
-def warm_up(rig: Rig, models: Sequence[Model]) -> None:
+def check_models(rig: Rig, models: Sequence[Model], guard_models: Sequence[Model]) -> None:
+    """Refuses models that cannot do what the rig asks of them."""
+    for model in guard_models:
+        check_guard_model(rig, model)
+    for camera, model in enumerate(models):
+        check_model(rig, camera, model)
+        if rig.guard or has_class_to_avoid(model):
+            check_room(rig, camera)
+
+
+def warm_up(rig: Rig, models: Sequence[Model], guard_models: Sequence[Model] = ()) -> None:
     """Numba loads a kernel at its first call, which would make a real frame late."""
     to_working_size(warm_up_frame())
+    for model in guard_models:
+        model.stream().segment(warm_up_frame())
     decider = Decider(rig, RunStart())
     for camera, model in enumerate(models):
         perception = Perception(rig, camera, model)
@@ -48,13 +65,18 @@ class Robot:
         link: Link | None,
         outputs: Sequence[Output],
         start: RunStart = RunStart(),  # noqa: B008 (it is immutable)
+        guard_models: Sequence[Model] = (),
     ) -> None:
-        """There is a model for each camera. Of `link`, only the clock and the controller's reports are read."""
-        for camera, model in enumerate(models):
-            check_model(rig, camera, model)
+        """There is a model for each camera, and with a `[guard]` a guard model too.
+
+        Of `link`, only the clock and the controller's reports are read.
+        """
+        check_models(rig, models, guard_models)
         self.rig, self._link, self._outputs, self._start = rig, link, outputs, start
         self._clock = link.clock if link else time.monotonic_ns
         self._perceptions = [Perception(rig, camera, model) for camera, model in enumerate(models)]
+        self.guards = [Guard(rig, camera, model) for camera, model in enumerate(guard_models)]
+        """Whoever runs the loop has them scan their frames, and passes each result to `handle_scan`."""
         self.decider = Decider(rig, start)
         self.faults = FaultList()
         self._camera_faults: list[Sequence[Fault]] = [() for _ in models]
@@ -73,16 +95,23 @@ class Robot:
         evidence, segmentation = self._perceptions[camera].look(frame, travel)
         self._check_size(camera, evidence.observation.size)
         with self._turn:
-            with self._deciding:
-                decision = self.decider.decide(evidence, *self._now())
-            for output in self._outputs:
-                output.act(decision)
+            decision = self._act_on(partial(self.decider.decide, evidence))
             self._work_ns.append(time.perf_counter_ns() - started_ns)
 
             step = Step(frame, segmentation, evidence.observation, decision, self._work_ns[-1])
             for output in self._outputs:
                 output.on_step(step)
+            if self.guards and not evidence.observation.blank:
+                self.guards[camera].offer(step)
+            self._tell_of_sightings(evidence.observation.scan, step)
             self._camera_faults[camera] = evidence.faults
+            self._report(decision.decided_at_ns)
+
+    def handle_scan(self, scan: Scan, step: Step) -> None:
+        """A guard's result for the frame of that step."""
+        with self._turn:
+            decision = self._act_on(partial(self.decider.decide_on_guard_scan, scan))
+            self._tell_of_sightings(scan, step)
             self._report(decision.decided_at_ns)
 
     def end_camera(self, camera: int) -> None:
@@ -119,9 +148,20 @@ class Robot:
         faults = dict(self.faults.counts)
         return RunSummary(self.rig.mode, self._start.dry_run, self.totals(), median_ms, p99_ms, faults, counts)
 
-    def _now(self) -> tuple[Progress | None, int]:
-        now_ns = round(self._clock(), -4)
-        return self._link.progress_at(now_ns) if self._link else None, now_ns
+    def _act_on(self, decide: Callable[[Progress | None, int], Decision]) -> Decision:
+        """`decide` is given the controller's latest word and the time."""
+        with self._deciding:
+            now_ns = round(self._clock(), -4)
+            progress = self._link.progress_at(now_ns) if self._link else None
+            decision = decide(progress, now_ns)
+        for output in self._outputs:
+            output.act(decision)
+        return decision
+
+    def _tell_of_sightings(self, scan: Scan | None, step: Step) -> None:
+        if scan and scan.sightings:
+            for output in self._outputs:
+                output.on_sighting(scan, step)
 
     def _check_size(self, camera: int, size: tuple[int, int]) -> None:
         """A recording's frames may have any shape, and so show any part of the row."""
@@ -132,10 +172,7 @@ class Robot:
     def _handle_outage(self, outage: CameraFault, camera: int) -> None:
         line = outage.message.replace("the camera", self.rig.cameras[camera].label, 1)
         with self._turn:
-            with self._deciding:
-                decision = self.decider.decide_without_frame(camera, *self._now())
-            for output in self._outputs:
-                output.act(decision)
+            decision = self._act_on(partial(self.decider.decide_without_frame, camera))
             self._camera_faults[camera] = [Fault.from_line(FaultKind.CAMERA, line, camera, shuts_valves=True)]
             self._report(decision.decided_at_ns)
 

@@ -69,6 +69,18 @@ class Odometry:
         """How far the machine is short of new ground."""
         return max(self._new_ground_from_m - self._booked_m, 0) if self._progress else self._starts_behind_m
 
+    @property
+    def speed_m_s(self) -> float:
+        return self._progress.travel.speed_m_s if self._progress else 0
+
+    def ground_m(self, travel: Travel | None, progress: Progress | None, age_s: float) -> float:
+        """Where a frame of that age was exposed. Without its own `travel`, as on a headland, this is a guess."""
+        if travel:
+            return travel.odometer_m + self._slips.correction_m
+        if progress:
+            return progress.travel.odometer_m - progress.travel.speed_m_s * age_s + self._slips.correction_m
+        return self._booked_m
+
     def place(self, observation: Observation) -> Travel | None:
         """Hears a frame's opinion, and says where on the ground it was exposed."""
         earlier = self._observed.get(observation.camera)

@@ -15,6 +15,7 @@ from edge.perception.features import small_grey
 from edge.perception.metres import evidence_of
 from edge.perception.pose import PoseEstimator
 from edge.perception.shift import ImageShift
+from edge.perception.sightings import has_class_to_avoid, scan_of
 from edge.reports import Mounting
 from edge.rig.lens import corrected, upright_size
 from edge.rig.settings import Rig
@@ -50,6 +51,7 @@ class Perception:
         self._rig, self._number, self._camera = rig, camera, rig.cameras[camera]
         self._working_pixels = model.working_pixels
         self._plant_ids = model.class_table.ids_with(Role.CANOPY, Role.FRUIT)
+        self._finds_people = has_class_to_avoid(model)
         self._stream = model.stream()
         self._shift = ImageShift()
         self._estimator: PoseEstimator | None = None
@@ -81,6 +83,8 @@ class Perception:
                 observation = self._with_odometer(observation, result, grey, travel)
             else:
                 observation = self._without_odometer(observation, result, grey)
+            if self._finds_people:
+                observation = replace(observation, scan=scan_of(self._rig, observation, result))
         return evidence_of(self._rig, observation, self._faults()), result
 
     def _without_odometer(self, observation: Observation, result: Segmentation, grey: Array) -> Observation:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from tomlkit.exceptions import TOMLKitError
 
 from edge.errors import OrchardError, first_problem
-from edge.rig.settings import RIG_FORMAT_VERSION, Camera, Logs, Nozzle, Rig, Section
+from edge.rig.settings import RIG_FORMAT_VERSION, Camera, GuardSettings, Logs, Nozzle, Rig, Section
 
 TEMPLATE = Path(__file__).with_name("template.toml")
 _MAX_BYTES = 1 << 20
@@ -55,6 +55,8 @@ def rig_in(document: tomlkit.TOMLDocument, path: Path, overrides: Mapping[str, A
     for camera in cameras:
         _anchor_model(camera, path.parent)
         _anchor_source(camera, path.parent)
+    if isinstance(fields.get("guard"), dict):
+        _anchor_model(fields["guard"], path.parent)
     _anchor_logs(fields, path.parent)
 
     given = {dotted: value for dotted, value in (overrides or {}).items() if value is not None}
@@ -150,7 +152,7 @@ def _explain_unknown_key(parts: list[str]) -> str:
 
 def _dotted_keys() -> list[str]:
     top_level = {field.alias or name: field.annotation for name, field in Rig.model_fields.items()}
-    sections: dict[str, Any] = top_level | {"camera": Camera, "nozzle": Nozzle}
+    sections: dict[str, Any] = top_level | {"camera": Camera, "guard": GuardSettings, "nozzle": Nozzle}
     keys = list(sections)
     for name, kind in sections.items():
         if kind in Section.__subclasses__():

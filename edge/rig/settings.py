@@ -107,6 +107,7 @@ class Spray(Section):
     pwm: bool = True
     full_duty_speed_m_s: Annotated[float, Field(ge=0.2, le=10)] = 3.0
     least_dose: _Cover = 0.3
+    keep_clear_m: Annotated[float, Field(ge=0, le=10)] = 1.0
 
     @model_validator(mode="after")
     def _has_hysteresis(self) -> "Spray":
@@ -136,6 +137,10 @@ class Nozzle(Section):
         return self
 
 
+class GuardSettings(Section):
+    model: str
+
+
 class Logs(Section):
     folder: str = "logs"
     picture_every_s: Annotated[float, Field(ge=0, le=3600)] = 2.5
@@ -156,6 +161,7 @@ class Rig(Section):
     link: SerialLink = Field(default_factory=SerialLink)
     speed: Speed = Field(default_factory=Speed)
     spray: Spray = Field(default_factory=Spray)
+    guard: GuardSettings | None = None
     logs: Logs = Field(default_factory=Logs)
     nozzle: list[Nozzle] = Field(default_factory=list, max_length=MAX_NOZZLES)
 
@@ -189,6 +195,11 @@ class Rig(Section):
         """The places, from 0, of the nozzles that follow this camera."""
         followed = [self.camera_number(nozzle.camera) for nozzle in self.nozzle]
         return [number for number, camera in enumerate(followed) if camera == camera_number]
+
+    def nozzles_on(self, side: str) -> list[int]:
+        """Likewise, of those on that side of the machine."""
+        cameras = [self.cameras[self.camera_number(nozzle.camera)] for nozzle in self.nozzle]
+        return [number for number, camera in enumerate(cameras) if camera.side == side]
 
     def with_camera(self, camera_number: int, camera: Camera) -> "Rig":
         cameras = list(self.cameras)

@@ -125,6 +125,17 @@ class View:
         sizes_m = (boxes_px[:, 2:] - boxes_px[:, :2]) * (depths_m / self.focal_px)
         return np.concatenate([centres_m, sizes_m], axis=1)
 
+    def slopes(self, points_px: Array) -> Array:
+        """Rows of x and y, as rows of metres ahead and up for each metre out. They hold at any range."""
+        return _projected(self.ray_matrix, points_px)
+
+    @property
+    def side_slopes(self) -> tuple[float, float]:
+        """Metres ahead for each metre out, at the middle of the picture's rear side and of its front side."""
+        middles_px = np.array([(0, self.height_px / 2), (self.width_px, self.height_px / 2)])
+        rear_slope, front_slope = sorted(self.slopes(middles_px)[:, 0].tolist())
+        return rear_slope, front_slope
+
     def shift_on_row(self, right: float, down: float) -> tuple[float, float]:
         """A shift of the picture, in shares of it, as the metres that the row slid ahead and up."""
         return self.ahead * right * self.width_px * self.pixel_m, -down * self.height_px * self.pixel_m

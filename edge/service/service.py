@@ -88,7 +88,8 @@ class Service:
         with ExitStack() as closed_last:
             with open_link(rig, self._armed, self._stop, feeds) as link:
                 outputs = open_outputs(RunParts(self._rig_file, setup, start, link, feeds), closed_last)
-                robot = Robot(rig, setup.models, link, [*outputs, self._console, self._page, self._watchdog], start)
+                all_outputs = [*outputs, self._console, self._page, self._watchdog]
+                robot = Robot(rig, setup.models, link, all_outputs, start, setup.guard_models)
                 self._robot, self._link = robot, link
                 tell_systemd("READY=1")
                 has_ended = run_cameras(robot, setup.sources, self._drives_on)

@@ -8,8 +8,7 @@ from edge.cameras.frame import Source
 from edge.cameras.settings import match_model
 from edge.errors import OrchardError
 from edge.faults import Fault, FaultKind
-from edge.loop.robot import warm_up
-from edge.perception.perception import check_model
+from edge.loop.robot import check_models, warm_up
 from edge.rig.settings import Rig
 from edge.rig.view import check_bands
 from edge.service.parts import check_plugged_in, open_source
@@ -20,6 +19,8 @@ from edge.vision.model import Model
 class Setup:
     rig: Rig
     models: list[Model]
+    guard_models: list[Model]
+    """Empty without a guard."""
     sources: list[Source]
     """Like the models, one for each camera. None is open yet."""
     faults: list[Fault]
@@ -33,11 +34,13 @@ def prepare(rig: Rig, armed: bool, on_problem: Callable[[OrchardError], None]) -
     if armed:
         _check_arming(rig, sources)
 
-    models, faults = [], []
-    for number, camera in enumerate(rig.cameras):
-        model = edge.load(rig.model_of(number), rig.threads)  # one each, since a model keeps its own buffers
-        check_model(rig, number, model)
-        models.append(model)
+    # Each camera has its own, since a model keeps its own buffers.
+    models = [edge.load(rig.model_of(number), rig.threads) for number in range(len(rig.cameras))]
+    guard_models = [edge.load(rig.guard.model, rig.threads) for _ in rig.cameras] if rig.guard else []
+    check_models(rig, models, guard_models)
+
+    faults = []
+    for number, (camera, model) in enumerate(zip(rig.cameras, models, strict=True)):
         if not sources[number].live:
             continue
         if rig.sprays:
@@ -50,8 +53,8 @@ def prepare(rig: Rig, armed: bool, on_problem: Callable[[OrchardError], None]) -
             if armed:
                 raise OrchardError(mismatch)
             faults.append(Fault.from_line(FaultKind.CALIBRATION, mismatch, number))
-    warm_up(rig, models)
-    return Setup(rig, models, sources, faults)
+    warm_up(rig, models, guard_models)
+    return Setup(rig, models, guard_models, sources, faults)
 
 
 def _check_arming(rig: Rig, sources: list[Source]) -> None:

@@ -32,7 +32,9 @@ class Conditions:
     knock_deg: Callable[[float], tuple[float, float, float]] = lambda time_s: (0, 0, 0)
     """Tilt, yaw and roll."""
     troubled_camera: int | None = None
-    """The only one that is spoilt or knocked. By default all are."""
+    """The only one that is spoilt or knocked, or whose guard stalls. By default all are."""
+    guard_work_ms: tuple[int, int] = (25, 35)
+    guard_stalls: Callable[[float], bool] = lambda time_s: False
 
     wheel_m_s: Callable[[float, float], float] = lambda time_s, speed_m_s: speed_m_s
     """From the true speed to the one that the encoder counts."""

@@ -19,6 +19,7 @@ from edge.rig.settings import Rig
 from edge.simulator.cameras import SimulatedCamera
 from edge.simulator.conditions import Conditions
 from edge.simulator.gnss import SimulatedReceiver
+from edge.simulator.guards import SimulatedGuardThread
 from edge.simulator.machine import STEP_NS, Machine
 from edge.simulator.scene import Scene
 from edge.vision.model import Model
@@ -86,10 +87,11 @@ def drive(
     conditions: Conditions,
     outputs: Sequence[Output] = (),
     logs: Path | None = None,
+    guard: Model | None = None,
 ) -> Drive:
     """Until the last nozzle has passed the end of the scene. The same arguments always give the same run.
 
-    `scene` may have one for each side, "left" and "right".
+    `scene` may have one for each side, "left" and "right". `guard` stands for the model of the rig's `[guard]`.
     """
     sides: list[str] = [camera.side for camera in rig.cameras]
     scenes = {side: scene if isinstance(scene, Scene) else scene[side] for side in sides}
@@ -106,7 +108,7 @@ def drive(
         if logs:
             recorder = Recorder(logs, rig, models, start, clock=link.clock, fix=machine.fix, simulated=True)
             outputs.append(stack.enter_context(recorder))
-        robot = Robot(rig, models, link, outputs, start)
+        robot = Robot(rig, models, link, outputs, start, [guard for _ in rig.cameras] if guard else [])
         cameras = [
             SimulatedCamera(rig, number, scenes[camera.side], conditions, machine)
             for number, camera in enumerate(rig.cameras)
@@ -124,6 +126,7 @@ def _run_until(
     assert link.session
     speed = robot.rig.speed
     receiver = SimulatedReceiver(conditions, speed.least_m_s) if speed.source == "nmea" else None
+    guards = [SimulatedGuardThread(robot, camera, conditions) for camera in range(len(robot.guards))]
     stop_ms = None if conditions.stop_at_s is None else round(conditions.stop_at_s * 1000)
     while machine.positions_m[-1] < end_m and machine.now_ns < conditions.longest_s * 1e9:
         now_ms = machine.now_ns // STEP_NS
@@ -136,6 +139,8 @@ def _run_until(
             frame = camera.step()
             if frame and not is_stalled:
                 robot.handle(frame, number)
+        for guard in () if is_stalled else guards:
+            guard.step(now_ms)
         has_news = machine.step()
         if not is_stalled and (has_news or now_ms % _POLL_MS == 0):
             link.service()

@@ -97,18 +97,27 @@ class Machine:
     def fix(self) -> Fix | None:
         return self._conditions.fix(self.positions_m[-1])
 
+    def flows_ms(self, nozzle: int) -> list[list[range]]:
+        """For each window and each of its pulses: the milliseconds in which liquid reached the row."""
+        setting = self._rig.nozzle[nozzle]
+        open_lag_ms, close_lag_ms = round(setting.open_lag_s * 1000), round(setting.close_lag_s * 1000)
+        end_ms = len(self.positions_m)  # the drive may end within a lag
+        windows = [
+            [range(on_ms + open_lag_ms, min(off_ms + close_lag_ms + 1, end_ms)) for on_ms, off_ms in window]
+            for window in self.flows[nozzle].windows
+        ]
+        return [list(filter(None, window)) for window in windows if any(window)]
+
     def landings_m(self, nozzle: int) -> list[list[list[float]]]:
-        """For each window and each of its pulses: where the middle of the fan was, at each millisecond of flow."""
+        """Likewise: where the middle of the fan was in each of those milliseconds."""
         setting = self._rig.nozzle[nozzle]
         view = View.of(self._rig, self._rig.camera_number(setting.camera))
-        open_lag_ms, close_lag_ms = round(setting.open_lag_s * 1000), round(setting.close_lag_s * 1000)
 
-        def landed_m(on_ms: int, off_ms: int) -> list[float]:
-            flowing_m = self.positions_m[on_ms + open_lag_ms : off_ms + close_lag_ms + 1]
-            return [at_m - setting.offset_m + self.ride.landing_shift_m(view, at_m) for at_m in flowing_m]
+        def landed_m(time_ms: int) -> float:
+            camera_m = self.positions_m[time_ms]
+            return camera_m - setting.offset_m + self.ride.landing_shift_m(view, camera_m)
 
-        windows = [[landed_m(*pulse) for pulse in window] for window in self.flows[nozzle].windows]
-        return [list(filter(None, window)) for window in windows if any(window)]  # the drive may end within a lag
+        return [[list(map(landed_m, pulse)) for pulse in window] for window in self.flows_ms(nozzle)]
 
     def flow_s(self, nozzle: int) -> float:
         """For how long liquid truly flowed, from the valve's pin and its lags."""

@@ -1,5 +1,7 @@
 """The demo's picture: frames as the model saw them, over the row with the sprayed stretches on it."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -8,6 +10,8 @@ from edge.outputs import Output, Step
 from edge.rig.lens import upright
 from edge.rig.settings import Rig
 from edge.simulator.drive import Drive
+from edge.simulator.painting import Layer
+from edge.simulator.people import Person
 from edge.simulator.scene import LEAD_IN_M
 from edge.vision.overlay import overlay
 
@@ -63,13 +67,20 @@ class Poster(Output):
         _write(picture, camera.name, (8, 20), 0.6, (0, 0, 0))
         return picture
 
+    def _as_passed(self, drive: Drive, person: Person) -> Layer:
+        """Where they were when the first nozzle came nearest."""
+        nozzle_m = np.array(drive.machine.positions_m) - self._rig.nozzle[0].offset_m
+        times_s = np.arange(len(nozzle_m)) / 1000
+        return person.layer(times_s[np.abs(person.along_m(times_s) - nozzle_m).argmin()])
+
     def _row_lines(self, drive: Drive, side: str) -> list[Image]:
         pixel_m = _METRES_A_LINE / _WIDTH_PX
-        row = drive.scenes[side].elevation(2.1, pixel_m)[0]
+        scene = drive.scenes[side]
+        passed = [self._as_passed(drive, person) for person in scene.people]
+        row = replace(scene, row=[*scene.row, *passed]).elevation(2.1, pixel_m)[0]
         wet = row.copy()
-        for number, nozzle in enumerate(self._rig.nozzle):
-            if self._rig.cameras[self._rig.camera_number(nozzle.camera)].side != side:
-                continue
+        for number in self._rig.nozzles_on(side):
+            nozzle = self._rig.nozzle[number]
             top, bottom = (len(row) - round(height_m / pixel_m) for height_m in (nozzle.top_m, nozzle.bottom_m))
             for start_m, end_m in drive.machine.sprayed(number):
                 corners = (round(start_m / pixel_m), top + 1), (round(end_m / pixel_m), bottom - 1)

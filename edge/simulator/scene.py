@@ -10,6 +10,7 @@ import numpy as np
 from edge.arrays import Array, Image
 from edge.rig.view import View, rotation
 from edge.simulator.painting import Layer
+from edge.simulator.people import Person
 
 LEAD_IN_M = 2.0  # of bare row before the first tree, in which the operator arms
 _SKY = np.array([(235, 205, 165), (232, 226, 216)])
@@ -39,6 +40,7 @@ class Scene:
     row: Sequence[Layer]
     """What belongs to this row, furthest first."""
     fruit_count: int
+    people: Sequence[Person] = ()
 
     def picture(self, view: View, along_m: float, moment: Moment = _STILL) -> Image:
         heights = np.linspace(0, 1, view.height_px)[:, None]
@@ -66,6 +68,14 @@ class Scene:
         alone = Scene(self.length_m, [], [replace(layer, range_m=1e6) for layer in self.row], 0)
         return alone.picture(view, width * pixel_m / 2), alone.labels(view, width * pixel_m / 2)
 
+    def _layers(self, time_s: float) -> list[Layer]:
+        """In the order of painting. A person is hidden by whatever is nearer."""
+        layers = [*self.backdrop, *self.row]
+        for person in self.people:
+            further = [place for place, layer in enumerate(layers) if layer.range_m >= person.range_m]
+            layers.insert(max(further, default=-1) + 1, person.layer(time_s))
+        return layers
+
     def _projections(self, view: View, along_m: float, moment: Moment) -> Iterator[tuple[Layer, _Area, Array]]:
         """Each layer in sight, the part of the picture that it covers, and the map from there to its pixels.
 
@@ -76,7 +86,7 @@ class Scene:
         pixel_to_ray = turn @ lens / view.focal_px
         corners = np.array([(x, y, 1) for x in (0, view.width_px) for y in (0, view.height_px)]) @ pixel_to_ray.T
         furthest_slope = np.abs(corners[:, 0] / np.maximum(corners[:, 2], 0.05)).max()
-        for layer in (*self.backdrop, *self.row):
+        for layer in self._layers(moment.time_s):
             range_m = layer.range_m + moment.further_m
             left_m, reach_m = layer.left_m - along_m, furthest_slope * range_m + 0.1
             if left_m > reach_m or left_m + layer.labels.shape[1] * layer.pixel_m < -reach_m:

@@ -15,12 +15,12 @@ from edge.spray.limits import least_dose
 from edge.spray.spans import Span
 from edge.vision.classes import BUILT_IN, Role
 
-_PIXEL_M = 0.0025
+PIXEL_M = 0.0025
 _THINNEST_M = 0.005
 _LONG_FRINGE_M = 0.01
 _FRUIT_SLIVER_M = 0.015
 _UNSURE = 1.5  # canopy that peaks within this factor of open_cover may fairly go either way
-_TARGET_ROLES = {"canopy": (Role.CANOPY, Role.FRUIT), "fruit": (Role.FRUIT,)}
+_TARGET_ROLES = {"fruit": (Role.FRUIT,)} | dict.fromkeys(("canopy", "all"), (Role.CANOPY, Role.FRUIT))
 _RIGHT_DOSE = (0.7, 1.3)
 _WET_SHARE = 0.5  # of the least dose
 
@@ -31,7 +31,7 @@ class BandTruth:
     slivers: list[Span]
     """What barely reaches into the band. It may be sprayed or not."""
     cover: Array
-    """The share of the band that is target, in columns of `_PIXEL_M`."""
+    """The share of the band that is target, in columns of `PIXEL_M`."""
 
 
 @dataclass(frozen=True)
@@ -69,25 +69,25 @@ def _runs(flags: Array) -> list[tuple[int, int]]:
 def true_targets(rig: Rig, scene: Scene) -> list[BandTruth]:
     """Each tree or fruit in each band, out to where less than one camera pixel of its height is left."""
     top_m = max(nozzle.top_m for nozzle in rig.nozzle)
-    target = np.isin(scene.elevation(top_m, _PIXEL_M)[1], BUILT_IN.ids_with(*_TARGET_ROLES[rig.mode]))[::-1]
+    target = np.isin(scene.elevation(top_m, PIXEL_M)[1], BUILT_IN.ids_with(*_TARGET_ROLES[rig.mode]))[::-1]
     truths = []
     for nozzle in rig.nozzle:
-        band = target[round(nozzle.bottom_m / _PIXEL_M) : round(nozzle.top_m / _PIXEL_M)]
-        depth_m = band.sum(axis=0) * _PIXEL_M
-        enough_m = _UNSURE * rig.spray.open_cover * len(band) * _PIXEL_M if rig.mode == "canopy" else _FRUIT_SLIVER_M
+        band = target[round(nozzle.bottom_m / PIXEL_M) : round(nozzle.top_m / PIXEL_M)]
+        depth_m = band.sum(axis=0) * PIXEL_M
+        enough_m = _UNSURE * rig.spray.open_cover * len(band) * PIXEL_M if rig.mode == "canopy" else _FRUIT_SLIVER_M
         truth = BandTruth([], [], band.mean(axis=0))
         for start, end in _runs(depth_m >= _THINNEST_M):
             if depth_m[start:end].max() < enough_m:
-                truth.slivers.append((start * _PIXEL_M, end * _PIXEL_M))
+                truth.slivers.append((start * PIXEL_M, end * PIXEL_M))
                 continue
             # A long fringe about one camera pixel high, as where a leaf grazes the band's limit, is a sliver too.
             first, last = (start + np.flatnonzero(depth_m[start:end] > 1.2 * _THINNEST_M)[[0, -1]] + (0, 1)).tolist()
             first, last = (
-                inner if abs(inner - outer) * _PIXEL_M > _LONG_FRINGE_M else outer
+                inner if abs(inner - outer) * PIXEL_M > _LONG_FRINGE_M else outer
                 for inner, outer in ((first, start), (last, end))
             )
-            truth.targets.append((first * _PIXEL_M, last * _PIXEL_M))
-            truth.slivers.extend((a * _PIXEL_M, b * _PIXEL_M) for a, b in ((start, first), (last, end)) if a < b)
+            truth.targets.append((first * PIXEL_M, last * PIXEL_M))
+            truth.slivers.extend((a * PIXEL_M, b * PIXEL_M) for a, b in ((start, first), (last, end)) if a < b)
         truths.append(truth)
     return truths
 
@@ -97,7 +97,7 @@ def edge_errors_m(rig: Rig, truth: BandTruth, sprayed: list[Span], top_speed_m_s
 
     An edge has no one right place if a sliver, or the next target, lies within the least off time of it.
     """
-    margin_m, bridge_m = rig.spray.margin_m, top_speed_m_s * rig.spray.least_pulse_s + 2 * _PIXEL_M
+    margin_m, bridge_m = rig.spray.margin_m, top_speed_m_s * rig.spray.least_pulse_s + 2 * PIXEL_M
     wanted = spans.merged(spans.widened(truth.targets, margin_m))
     neighbours = spans.merged(wanted + spans.widened(truth.slivers, margin_m))
     errors = []
@@ -109,30 +109,38 @@ def edge_errors_m(rig: Rig, truth: BandTruth, sprayed: list[Span], top_speed_m_s
 
 
 def landed_dose(drive: Drive, nozzle: int, columns: int) -> Array:
-    """In shares of the full dose, in columns of `_PIXEL_M`. A fan is densest in its middle and fades to its edges."""
+    """In shares of the full dose, in columns of `PIXEL_M`. A fan is densest in its middle and fades to its edges."""
     rig = drive.rig
     places_m = [at_m for window in drive.machine.landings_m(nozzle) for pulse in window for at_m in pulse[:-1]]
-    flow_ms, _ = np.histogram(places_m, columns, (0, columns * _PIXEL_M))
-    half_fan = max(round(rig.nozzle[nozzle].fan_m / 2 / _PIXEL_M), 1)
+    flow_ms, _ = np.histogram(places_m, columns, (0, columns * PIXEL_M))
+    half_fan = max(round(rig.nozzle[nozzle].fan_m / 2 / PIXEL_M), 1)
     fan = np.bartlett(2 * half_fan + 1)
     spread_ms = cv2.filter2D(flow_ms[None].astype(float), -1, (fan / fan.sum())[None], borderType=cv2.BORDER_CONSTANT)
-    full_dose_ms = 1000 * _PIXEL_M / rig.spray.full_duty_speed_m_s
+    full_dose_ms = 1000 * PIXEL_M / rig.spray.full_duty_speed_m_s
     return np.asarray(spread_ms[0] / full_dose_ms)
 
 
 def _due_dose(rig: Rig, nozzle: int, truth: BandTruth) -> Array:
     """The density of the canopy around each column, or the least dose."""
-    around = np.ones(2 * round(DOSE_REACH_M / _PIXEL_M) + 1)
+    around = np.ones(2 * round(DOSE_REACH_M / PIXEL_M) + 1)
     leafy_columns = np.convolve(truth.cover > 0, around, "same")
     density = np.convolve(truth.cover, around, "same") / np.maximum(leafy_columns, 1)
     return np.asarray(np.maximum(density, least_dose(rig, rig.nozzle[nozzle])))
 
 
-def _columns_in(pieces: list[Span], columns: int) -> Array:
+def columns_in(pieces: list[Span], columns: int) -> Array:
     flags = np.zeros(columns, bool)
     for start_m, end_m in pieces:
-        flags[max(round(start_m / _PIXEL_M), 0) : max(round(end_m / _PIXEL_M), 0)] = True
+        flags[max(round(start_m / PIXEL_M), 0) : max(round(end_m / PIXEL_M), 0)] = True
     return flags
+
+
+def wet_columns(drive: Drive, nozzle: int, dose: Array) -> Array:
+    """Target counts as sprayed only if it was aimed at, and enough liquid truly landed on it."""
+    is_wet = columns_in(drive.machine.sprayed(nozzle), len(dose))
+    if drive.rig.mode == "canopy":
+        is_wet &= dose >= _WET_SHARE * drive.rig.spray.least_dose
+    return is_wet
 
 
 def _add_nozzle(sums: _Sums, drive: Drive, nozzle: int, truth: BandTruth) -> None:
@@ -142,21 +150,18 @@ def _add_nozzle(sums: _Sums, drive: Drive, nozzle: int, truth: BandTruth) -> Non
     sums.edge_errors_m += edge_errors_m(rig, truth, sprayed, top_speed_m_s)
     sums.true_edges += 2 * len(spans.merged(spans.widened(truth.targets, rig.spray.margin_m)))
 
-    # Target counts as sprayed only if it was aimed at, and enough liquid truly landed on it.
     dose = landed_dose(drive, nozzle, columns)
-    is_target = _columns_in(truth.targets, columns)
-    is_wet = _columns_in(sprayed, columns)
-    if rig.mode == "canopy":
-        is_wet &= dose >= _WET_SHARE * rig.spray.least_dose
-    sums.target_m += is_target.sum() * _PIXEL_M
-    sums.wet_m += (is_target & is_wet).sum() * _PIXEL_M
+    is_target = columns_in(truth.targets, columns)
+    is_wet = wet_columns(drive, nozzle, dose)
+    sums.target_m += is_target.sum() * PIXEL_M
+    sums.wet_m += (is_target & is_wet).sum() * PIXEL_M
     share = dose / _due_dose(rig, nozzle, truth)
-    sums.dosed_right_m += (is_target & (share >= _RIGHT_DOSE[0]) & (share <= _RIGHT_DOSE[1])).sum() * _PIXEL_M
+    sums.dosed_right_m += (is_target & (share >= _RIGHT_DOSE[0]) & (share <= _RIGHT_DOSE[1])).sum() * PIXEL_M
     sums.fruit += len(truth.targets)
-    sums.fruit_hit += sum(is_wet[int((start_m + end_m) / 2 / _PIXEL_M)] for start_m, end_m in truth.targets)
+    sums.fruit_hit += sum(is_wet[int((start_m + end_m) / 2 / PIXEL_M)] for start_m, end_m in truth.targets)
 
     allowed = spans.merged(spans.widened(truth.targets + truth.slivers, rig.spray.margin_m))
-    gaps = spans.without([(0, columns * _PIXEL_M)], allowed)
+    gaps = spans.without([(0, columns * PIXEL_M)], allowed)
     sums.gap_m += spans.length_m(gaps)
     sums.wasted_m += spans.length_m(spans.shared(gaps, spans.merged(sprayed)))
 
@@ -169,9 +174,9 @@ def spray_scores(*drives: Drive, side: str | None = None) -> SprayScores:
         for scene_side, scene in drive.scenes.items():
             if side not in (None, scene_side):
                 continue
-            for nozzle, truth in enumerate(true_targets(rig, scene)):
-                if rig.cameras[rig.camera_number(rig.nozzle[nozzle].camera)].side == scene_side:
-                    _add_nozzle(sums, drive, nozzle, truth)
+            truths = true_targets(rig, scene)
+            for nozzle in rig.nozzles_on(scene_side):
+                _add_nozzle(sums, drive, nozzle, truths[nozzle])
 
     def share(part: float, whole: float) -> float | None:
         return round(float(part / whole), 4) if whole else None

@@ -36,11 +36,13 @@ class Account:
     def book_by_plan(self, piece: Span, verdicts: Verdicts, unseen: Reason) -> None:
         """A piece of row that was passed while the plan with these verdicts was in force."""
         wet_m, rest = _take([piece], verdicts.windows)
+        kept_clear_m, rest = _take(rest, verdicts.kept_clear)
         doubtful_m, rest = _take(rest, verdicts.doubtful)
         hurried_m, rest = _take(rest, verdicts.hurried)
         bare_m, rest = _take(rest, verdicts.seen)
         self.planned_m += wet_m
         self.book(Reason.DISARMED if self._dry_run else Reason.SPRAYED, wet_m)
+        self.book(Reason.KEPT_CLEAR, kept_clear_m)
         self.book(Reason.DOUBTFUL, doubtful_m)
         self.book(Reason.TOO_FAST, hurried_m)
         self.book(Reason.NO_TARGET, bare_m)
@@ -83,7 +85,7 @@ def spray_totals(
         return sum(account.metres[reason] for account in accounts for reason in reasons) / len(accounts)
 
     planned_m = sum(account.planned_m for account in accounts) / len(accounts)
-    due_m = planned_m + mean_m(Reason.NO_TARGET, Reason.DOUBTFUL, *MISSED)
+    due_m = planned_m + mean_m(Reason.NO_TARGET, Reason.DOUBTFUL, Reason.KEPT_CLEAR, *MISSED)
     nozzles = [
         _nozzle_totals(number, settings[number], account, flow.seconds[number])
         for number, account in enumerate(accounts)
@@ -95,6 +97,7 @@ def spray_totals(
         sprayed_m=round(sprayed_m, 3) + 0.0,
         missed_m=round(mean_m(*MISSED), 3),
         doubtful_m=round(mean_m(Reason.DOUBTFUL), 3),
+        kept_clear_m=round(mean_m(Reason.KEPT_CLEAR), 3),
         share_saved=round(mean_m(Reason.NO_TARGET) / due_m, 3) if due_m > 1e-3 else 0.0,
         litres=round(sum(litres), 5) if len(litres) == len(nozzles) else None,
         flow_measured=flow.is_measured,

@@ -10,6 +10,7 @@ from edge.evidence import Strip
 from edge.rig.settings import Rig
 from edge.spray import spans
 from edge.spray.band import Band
+from edge.spray.clearance.keep_clear import DryGround
 from edge.spray.limits import least_dose
 from edge.spray.spans import Span
 from edge.tracking.tracks import ALONG, HEIGHT, TALL, WIDTH
@@ -26,6 +27,7 @@ class Verdicts:
     doubtful: list[Span] = field(default_factory=list)
     hurried: list[Span] = field(default_factory=list)
     """Passed so fast that targets may have gone unnoticed."""
+    kept_clear: list[Span] = field(default_factory=list)
 
 
 class Lane:
@@ -79,25 +81,27 @@ class Lane:
     def canopy(self) -> list[Span]:
         return self._band.canopy
 
-    def verdicts(self, speed_m_s: float, crowns: Sequence[Span] = ()) -> Verdicts:
+    def verdicts(self, speed_m_s: float, crowns: Sequence[Span], dry: DryGround) -> Verdicts:
         """`crowns` is where any band of this camera has canopy. What is near and joins them is part of them."""
         doubtful = self._band.doubtful
         targets = self._band.canopy + spans.shared(doubtful, crowns) if self._rig.mode == "canopy" else self._fruit
-        windows = self._seen if self._rig.mode == "all" else self._windows(targets, abs(speed_m_s))
-        return Verdicts(windows, self._seen, doubtful, self._hurried)
+        free = spans.without(self._seen, dry.barred)
+        windows = free if self._rig.mode == "all" else self._windows(targets, free, abs(speed_m_s))
+        return Verdicts(windows, free, spans.without(doubtful, dry.barred), self._hurried, dry.kept_clear)
 
     def dose(self, along_m: float) -> float:
         """The share of the full dose for that place."""
         return max(self._least_dose, self._band.density(along_m)) if self._rig.mode == "canopy" else 1.0
 
-    def _windows(self, targets: list[Span], speed_m_s: float) -> list[Span]:
+    def _windows(self, targets: list[Span], free: list[Span], speed_m_s: float) -> list[Span]:
+        """They are cut to the `free` ground last, so that no margin or bridged gap reaches beyond it."""
         spray = self._rig.spray
         # The least times hold for the valve's signal, which unequal lags make longer or shorter than the flow.
         extra_flow_s = self.nozzle.close_lag_s - self.nozzle.open_lag_s
         least_on_m = speed_m_s * (spray.least_on_s + extra_flow_s)
         least_off_m = speed_m_s * max(spray.least_pulse_s - extra_flow_s, 0)
         wanted = spans.merged(spans.widened(targets, spray.margin_m, least_on_m), least_off_m)
-        return [span for span in spans.shared(wanted, self._seen) if span[1] - span[0] >= least_on_m - 1e-6]
+        return [span for span in spans.shared(wanted, free) if span[1] - span[0] >= least_on_m - 1e-6]
 
 
 @kernel

@@ -12,7 +12,7 @@ _PULSES_A_FAN = 2
 
 def top_speed_m_s(rig: Rig, camera: int, reach_m: float, frame_age_s: float, frame_period_s: float) -> float:
     """Any faster, and row reaches a nozzle before the plan for it does, or slips through between the frames."""
-    waiting_frames = 1.5 if len(rig.cameras) == 1 else 2  # a plan may wait for another camera's frame
+    waiting_frames = 2 if len(rig.cameras) > 1 or rig.guard else 1.5  # a plan may wait for another's turn
     delay_s = frame_age_s + waiting_frames * frame_period_s + LINE_S
     # Canopy is judged abreast of the camera, once it has moved on a little. The rest is known from further ahead.
     lead_m = (-LEAST_BASELINE_SHARE if rig.mode == "canopy" else TRUSTED_SHARE / 2) * reach_m - rig.spray.margin_m

@@ -11,6 +11,8 @@ from edge.reports import Reason
 from edge.rig.settings import Rig
 from edge.spray import limits, spans
 from edge.spray.accounts import Account
+from edge.spray.clearance.keep_clear import KeepClear
+from edge.spray.clearance.zone import Passage
 from edge.spray.fitting import fitted
 from edge.spray.lane import Lane, Verdicts
 from edge.spray.pace import Pace
@@ -28,8 +30,8 @@ _MEMORY_M = 1.0  # behind the last nozzle and its margin
 
 
 class Planner:
-    def __init__(self, rig: Rig, dry_run: bool) -> None:
-        self._rig = rig
+    def __init__(self, rig: Rig, dry_run: bool, keep_clear: KeepClear) -> None:
+        self._rig, self._keep_clear = rig, keep_clear
         self._lanes = [Lane(rig, number) for number in range(len(rig.nozzle))]
         self._camera_of = [rig.camera_number(nozzle.camera) for nozzle in rig.nozzle]
         self._paces = {camera: Pace(rig, camera) for camera in sorted(set(self._camera_of))}
@@ -71,30 +73,38 @@ class Planner:
         if camera in self._paces:
             self._paces[camera].interrupt()
 
-    def step(self, movement: Movement, failed_cameras: Collection[int], now_ns: int) -> SprayPlan | None:
-        """Books the way since the last step. Returns a new plan, unless the line has only just carried one."""
+    def step(
+        self, movement: Movement, failed_cameras: Collection[int], now_ns: int, is_urgent: bool
+    ) -> SprayPlan | None:
+        """Books the way since the last step. Returns a new plan, unless the line has only just carried one.
+
+        An urgent plan may go a little early, and the next one then waits that much longer.
+        """
         self._book(movement, now_ns)
         if movement.stretch != self._stretch:
             self._start_stretch(movement.stretch)
         self._speed_m_s = movement.speed_m_s
         shut_cameras = frozenset(failed_cameras if movement.may_spray else self._paces)
-        must_shut = bool(shut_cameras - self._shut_cameras)
-        if now_ns < self._next_plan_ns and not must_shut:
+        must_shut = self._keep_clear.take_alarm() or bool(shut_cameras - self._shut_cameras)
+        early_ns = 0 if must_shut else max(self._next_plan_ns - now_ns, 0)
+        if early_ns > (_LEAST_PLAN_PERIOD_NS if is_urgent else 0):
             return None
         self._shut_cameras = shut_cameras
 
         crowns = {camera: self._crowns(camera) if self._rig.mode == "canopy" else [] for camera in self._paces}
-        stripes = []
+        stripes, barred = [], []
         for lane, camera in zip(self._lanes, self._camera_of, strict=True):
-            verdicts = Verdicts() if camera in shut_cameras else lane.verdicts(movement.speed_m_s, crowns[camera])
+            dry = self._keep_clear.dry_ground(lane.number, _passage(lane, movement, now_ns))
+            verdicts = Verdicts() if camera in shut_cameras else lane.verdicts(movement.speed_m_s, crowns[camera], dry)
             self._verdicts[lane.number] = verdicts
             stripes += self._stripes(lane, verdicts, movement)
+            barred.append(spans.moved(dry.barred, lane.nozzle.offset_m - movement.correction_m))
         odometer_m = movement.ground_m - movement.correction_m
         longest_lag_s = max(nozzle.open_lag_s for nozzle in self._rig.nozzle)
         due_m = max(movement.speed_m_s, 0) * (PLAN_LIFETIME_NS / 1e9 + longest_lag_s)
-        stripes = fitted(stripes, odometer_m + due_m)
+        stripes = fitted(stripes, odometer_m + due_m, barred)
         line_time_ns = plan_line_time_ns(len(stripes), self._rig.link.baud)
-        self._next_plan_ns = now_ns + max(_LEAST_PLAN_PERIOD_NS, round(line_time_ns / _MOST_LINE_SHARE))
+        self._next_plan_ns = now_ns + early_ns + max(_LEAST_PLAN_PERIOD_NS, round(line_time_ns / _MOST_LINE_SHARE))
         self._expires_at_ns = now_ns + PLAN_LIFETIME_NS
         return SprayPlan(movement.stretch, odometer_m, tuple(stripes), self._expires_at_ns)
 
@@ -147,7 +157,8 @@ class Planner:
         speed_m_s = max(movement.speed_m_s, 0)
         overdue_m = min(speed_m_s * max(now_ns - self._expires_at_ns, 0) / 1e9, movement.open_m)
         for lane, camera, account in zip(self._lanes, self._camera_of, self.accounts, strict=True):
-            unseen = Reason.TOO_FAST if self._paces[camera].fault else Reason.NOT_SEEN
+            is_too_fast = self._paces[camera].fault or self._keep_clear.is_too_fast(lane.number, speed_m_s)
+            unseen = Reason.TOO_FAST if is_too_fast else Reason.NOT_SEEN
             for reason, length_m in movement.held_m:
                 account.book(unseen if reason == Reason.NOT_SEEN else reason, length_m)
             account.book(unseen, overdue_m)
@@ -155,3 +166,8 @@ class Planner:
                 wetting_m = movement.ground_m - lane.nozzle.offset_m + speed_m_s * lane.nozzle.open_lag_s
                 piece = wetting_m - movement.open_m, wetting_m - overdue_m
                 account.book_by_plan(piece, self._verdicts[lane.number], unseen)
+
+
+def _passage(lane: Lane, movement: Movement, now_ns: int) -> Passage:
+    lasts_s = PLAN_LIFETIME_NS / 1e9 + lane.nozzle.close_lag_s
+    return Passage(now_ns, movement.ground_m - lane.nozzle.offset_m, max(movement.speed_m_s, 0), lasts_s)

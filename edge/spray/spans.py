@@ -26,6 +26,10 @@ def widened(spans: Iterable[Span], margin_m: float, least_m: float = 0) -> list[
     return [(start - extra, end + extra) for start, end, extra in grown]
 
 
+def moved(spans: Iterable[Span], by_m: float) -> list[Span]:
+    return [(start + by_m, end + by_m) for start, end in spans]
+
+
 def shared(ones: Sequence[Span], others: Sequence[Span]) -> list[Span]:
     """Both must be sorted and free of overlaps."""
     common = []
@@ -44,6 +48,8 @@ def length_m(spans: Iterable[Span]) -> float:
 
 def without(ones: Sequence[Span], others: Sequence[Span]) -> list[Span]:
     """Both must be sorted and free of overlaps."""
+    if not others:
+        return list(ones)
     edges = [-math.inf, *(edge for span in others for edge in span), math.inf]
     between = [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
     return shared(ones, between)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from edge.evidence import Strip
 from edge.simulator.drive import demo_rig
 from edge.spray import limits, spans
+from edge.spray.clearance.keep_clear import DryGround
 from edge.spray.fitting import fitted
 from edge.spray.lane import Lane
 from firmware_bridge.messages import MAX_WINDOWS
@@ -27,7 +28,7 @@ def lane_over(covers, unseen=(), doubts=None, **spray):
 
 def test_a_tree_gets_its_margins_and_its_thin_fringe_but_thin_stuff_alone_nothing():
     covers = [0] * 40 + [0.05] * 10 + [0.6] * 60 + [0.05] * 10 + [0] * 40 + [0.1] * 40 + [0] * 20
-    assert lane_over(covers).verdicts(1).windows == [pytest.approx((0.15, 0.65))]
+    assert lane_over(covers).verdicts(1, (), DryGround()).windows == [pytest.approx((0.15, 0.65))]
 
 
 @pytest.mark.parametrize(("cover", "dose"), [(0.2, 0.3), (0.6, 0.6), (1, 1)])
@@ -42,20 +43,22 @@ def test_what_the_model_leaves_out_amid_canopy_counts_towards_the_dose():
 def test_cover_that_hovers_at_the_threshold_does_not_chatter():
     chance = random.Random(0)
     covers = [0.15 + chance.uniform(-0.1, 0.1) for _ in range(2000)]
-    assert len(lane_over(covers, margin_m=0.0).verdicts(0.2).windows) == 1
+    assert len(lane_over(covers, margin_m=0.0).verdicts(0.2, (), DryGround()).windows) == 1
 
 
 @pytest.mark.parametrize(("columns", "doubtful"), [(20, []), (80, [(0.1, 0.5)])], ids=["a post", "a hedge"])
 def test_something_near_is_doubtful_only_if_it_lasts(columns, doubtful):
     doubts = ([0] * 20 + [0.8] * columns + [0] * 200)[:200]
-    assert lane_over([0] * 200, doubts=doubts).verdicts(1).doubtful == [pytest.approx(span) for span in doubtful]
+    assert lane_over([0] * 200, doubts=doubts).verdicts(1, (), DryGround()).doubtful == [
+        pytest.approx(span) for span in doubtful
+    ]
 
 
 @pytest.mark.parametrize("correction_m", [0.03, -0.03])
 def test_strips_that_join_leave_no_crack_when_the_odometer_is_corrected(correction_m):
     lane, full = lane_over([1] * 20), np.full((10, 1), 255, np.uint8)
     lane.add_strip(Strip(0.1, 0.15, 0.1, 0.005, full, 0 * full, follows=True), 0, correction_m)
-    assert lane.verdicts(1).windows == [pytest.approx((0, 0.15 + correction_m))]
+    assert lane.verdicts(1, (), DryGround()).windows == [pytest.approx((0, 0.15 + correction_m))]
 
 
 @given(
@@ -66,7 +69,7 @@ def test_strips_that_join_leave_no_crack_when_the_odometer_is_corrected(correcti
 )
 def test_windows_keep_the_least_times_and_stay_on_seen_ground(runs, speed_m_s, unseen, margin_m):
     covers = ([cover for cover, length in runs for _ in range(length)] + [0] * 900)[:900]
-    windows = lane_over(covers, unseen, margin_m=margin_m).verdicts(speed_m_s).windows
+    windows = lane_over(covers, unseen, margin_m=margin_m).verdicts(speed_m_s, (), DryGround()).windows
     blind = spans.merged((number * 0.05, number * 0.05 + 0.05) for number in unseen)
     assert spans.length_m(spans.shared(windows, blind)) < 1e-6
     assert all(end - start >= 0.02 * speed_m_s - 1e-5 for start, end in windows)
@@ -82,7 +85,7 @@ def test_a_fruit_on_a_boundary_is_sprayed_by_both_nozzles(height_m, nozzles):
     for lane in lanes:
         lane.add_seen((0, 2), is_hurried=False)
         lane.set_fruit(np.array([[1, height_m, 1.5, 0.08, 0.08, 1, 1]]))
-    windows = [(lane.number, *window) for lane in lanes for window in lane.verdicts(1).windows]
+    windows = [(lane.number, *window) for lane in lanes for window in lane.verdicts(1, (), DryGround()).windows]
     assert windows == [pytest.approx((number, 0.91, 1.09)) for number in nozzles]
 
 
@@ -92,11 +95,18 @@ def test_a_plan_of_too_many_windows_loses_none_that_is_due(chance, nozzles, due_
     for nozzle in range(nozzles):
         edges_m = np.cumsum([chance.uniform(0.02, 0.3) for _ in range(2 * chance.randint(0, 12))]).tolist()
         stripes += [Stripe(nozzle, *span) for span in zip(edges_m[::2], edges_m[1::2], strict=True)]
-    plan = fitted(stripes, due_before_m)
+    plan = fitted(stripes, due_before_m, [[]] * nozzles)
     assert len(plan) == min(len(stripes), MAX_WINDOWS)
     assert [stripe.start_m for stripe in plan] == sorted(stripe.start_m for stripe in plan)
     for due in (stripe for stripe in stripes if stripe.start_m < due_before_m):
         assert any(s.nozzle == due.nozzle and s.start_m <= due.start_m and due.end_m <= s.end_m for s in plan)
+
+
+def test_a_plan_of_too_many_windows_never_bridges_ground_that_is_barred():
+    stripes = [Stripe(0, start_m, start_m + 0.5) for start_m in range(40)]
+    stripes[3] = Stripe(0, 3, 3.9)  # which leaves the narrowest gap
+    plan = fitted(stripes, 99, [[(3.9, 4)]])
+    assert len(plan) == MAX_WINDOWS and not any(stripe.start_m < 3.95 < stripe.end_m for stripe in plan)
 
 
 @pytest.mark.parametrize(("fan_m", "least_dose", "least_m_s"), [(0.4, 0.3, 0), (0.2, 0.6, 0), (0.05, 1, 3)])
