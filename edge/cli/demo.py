@@ -1,5 +1,5 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 
@@ -14,22 +14,25 @@ from edge.errors import OrchardError
 from edge.faults import FaultKind
 from edge.media.photos import write_picture
 from edge.outputs import Output, Step
-from edge.rig.settings import Rig, Speed
+from edge.rig.settings import GuardSettings, Rig, Speed
 from edge.rig.view import View
+from edge.simulator.clearance import clearance_scores
 from edge.simulator.conditions import Conditions, wavering
 from edge.simulator.crowns import with_deep_crowns
 from edge.simulator.drawn_row import rendered_row
 from edge.simulator.drive import demo_rig, drive
 from edge.simulator.ground import GROUNDS
+from edge.simulator.people import OverallsFinder, person_met_at
 from edge.simulator.photo_rows import cut_tree_row, photo_row
 from edge.simulator.poster import Poster
-from edge.simulator.scene import Scene
+from edge.simulator.scene import LEAD_IN_M, Scene
 from edge.simulator.scoring import spray_scores
 from edge.vision.classes import FOLIAGE
 from edge.vision.model import Model
 
 _MOST_PHOTOS = 200
 _OTHER_SIDE_SEED = 500
+_PEOPLE_BEFORE_ROW_M = 0.2
 
 
 class _Progress(Output):
@@ -50,6 +53,8 @@ class _Progress(Output):
 @click.option("--sides", type=click.IntRange(1, 2), default=1, help="With 2, a camera and four nozzles on each side.")
 @click.option("--tilt", type=click.FloatRange(-45, 30), default=0, help="Degrees up; the camera is moved to suit.")
 @click.option("--gnss", is_flag=True, help="Take the speed from a GNSS receiver, not from an encoder.")
+@click.option("--people", type=click.IntRange(0, 10), default=0, help="So many beside each row, and a guard for them.")
+@click.option("--walk", type=click.FloatRange(-3, 3), default=0, help="Their speed in m/s; negative is oncoming.")
 @click.option("--out", type=FOLDER, default="demo", help="The folder for the picture, the summary and the logs.")
 @click.option("--model", help="A name or an .onnx file. [default: orchard; for canopy, a forest fitted on the spot]")
 @click.option("--scene", "photos", type=EXISTING_FOLDER, help="Drive past these labelled photos.")
@@ -68,6 +73,8 @@ def demo(
     sides: int,
     tilt: float,
     gnss: bool,
+    people: int,
+    walk: float,
     out: Path,
     model: str | None,
     photos: Path | None,
@@ -77,6 +84,8 @@ def demo(
     as_json: bool,
 ) -> None:
     """Drive a simulated sprayer past a row, through the real loop, a pty and a simulated controller."""
+    if walk and not people:
+        raise OrchardError("--walk is the speed of the people, and there are none; add --people 1")
     out.mkdir(parents=True, exist_ok=True)
     rig = demo_rig(mode, sides, tilt_deg=tilt, model=model or edge.DEFAULT_MODEL)
     if gnss:
@@ -90,6 +99,10 @@ def demo(
         scenes, setting, forest = _rendered_scenes(rig, length, seeds, fits_one)
     if GROUNDS[ground].deep_crowns:
         scenes = {side: with_deep_crowns(scene, seeds[side]) for side, scene in scenes.items()}
+    conditions = Conditions(wavering(speed), GROUNDS[ground], seed)
+    if people:
+        rig = rig.model_copy(update={"guard": GuardSettings(model="a stand-in that finds violet overalls")})
+        scenes = {side: _with_people(scene, people, walk, rig, conditions) for side, scene in scenes.items()}
     if forest:
         rig = rig.model_copy(update={"model": f"a forest fitted on other {'photos' if photos else 'rendered frames'}"})
     say(f"Simulated drive: {setting}, {ground} ground, {mode} mode, up to {speed} m/s.")
@@ -98,8 +111,8 @@ def demo(
     poster, progress = Poster(rig, length_m), _Progress(length_m)
     outputs = [poster, progress, Console(left_out=(FaultKind.SHUT, FaultKind.LINK))]
     with progress.bar:
-        conditions = Conditions(wavering(speed), GROUNDS[ground], seed)
-        done = drive(rig, forest or edge.load(rig.model), scenes, conditions, outputs, out / "logs")
+        guard = OverallsFinder() if people else None
+        done = drive(rig, forest or edge.load(rig.model), scenes, conditions, outputs, out / "logs", guard)
 
     scores = spray_scores(done)
     fruit_true = sum(scene.fruit_count for scene in scenes.values())
@@ -116,9 +129,24 @@ def demo(
         f"p99 {scores.edge_error_p99_mm} mm   Saved: {summary['share_saved']:.0%}   "
         f"Fruit counted: {summary['fruit_counted']} of {fruit_true}"
     )
+    if people:
+        clearance = clearance_scores(done)
+        summary |= asdict(clearance)
+        verdict = (
+            "Blue is where the nozzles aimed.   People are drawn where the nozzles passed them.   "
+            f"Nearest liquid: {clearance.nearest_liquid_m} m"
+        )
     write_picture(out / "demo.png", poster.draw(done, title, verdict))
     write_atomically(out / "summary.json", json.dumps(summary, indent=2).encode())
     report(summary, as_json)
+
+
+def _with_people(scene: Scene, count: int, speed_m_s: float, rig: Rig, conditions: Conditions) -> Scene:
+    """The camera meets them at even distances along the row."""
+    apart_m = (scene.length_m - LEAD_IN_M) / count
+    places_m = [LEAD_IN_M + (number + 0.5) * apart_m for number in range(count)]
+    range_m = rig.row.distance_m - _PEOPLE_BEFORE_ROW_M
+    return replace(scene, people=[person_met_at(at_m, conditions.speed_m_s, range_m, speed_m_s) for at_m in places_m])
 
 
 def _rendered_scenes(

@@ -36,9 +36,15 @@ def short_address(path: Path) -> Iterator[str]:
         os.close(folder)
 
 
-def ask(rig_file: Path, request: str, patience_s: float = 10, camera: str | None = None) -> Answer:
-    """`camera` names the one whose picture is wanted. By default it is the first."""
-    fields = {"ask": request} if camera is None else {"ask": request, "camera": camera}
+def ask(
+    rig_file: Path, request: str, patience_s: float = 10, camera: str | None = None, *, may_stop_spraying: bool = False
+) -> Answer:
+    """`camera` names the one whose picture is wanted. By default it is the first.
+
+    `may_stop_spraying` lets a loop that was started with --arm reload into targets mode.
+    """
+    options = {"camera": camera, "may_stop_spraying": may_stop_spraying}
+    fields = {"ask": request} | {name: value for name, value in options.items() if value}
     try:
         with socket.socket(socket.AF_UNIX) as line, short_address(socket_of(rig_file)) as address:
             # Not settimeout yet: that would fail at once, where this waits its turn among a crowd of clients.
