@@ -10,11 +10,11 @@ from edge.simulator.clearance import clearance_scores
 from edge.simulator.conditions import Conditions, wavering
 from edge.simulator.crowns import with_deep_crowns
 from edge.simulator.drawn_row import rendered_row
-from edge.simulator.drive import demo_rig, drive
+from edge.simulator.drive import GUARDED_OFFSET_M, demo_rig, drive
 from edge.simulator.ground import GROUNDS
 from edge.simulator.people import OverallsFinder, person_met_at
 
-_ROW_M = 30
+_ROW_M = 40
 # The ground, the machine's top speed, and the person's range and speed.
 _DRIVES = {
     "standing": (("calm", 1.5, 1.3, 0), ("rough", 2.5, 0.8, 0), ("calm", 3, 1.9, 0)),
@@ -25,7 +25,7 @@ _SEEDS = (400, 401, 402)  # none was used for tuning
 
 
 def tables(data: Path) -> Tables:
-    rig = demo_rig("canopy", guard={"model": "the stand-in"})
+    rig = demo_rig("canopy", offset_m=GUARDED_OFFSET_M, guard={"model": "the stand-in"})
     forest = rendered_forest(View.of(rig), 0)
     rows = [rendered_row(1.5, _ROW_M, seed) for seed in _SEEDS]
     table = {}

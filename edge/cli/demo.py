@@ -20,7 +20,7 @@ from edge.simulator.clearance import clearance_scores
 from edge.simulator.conditions import Conditions, wavering
 from edge.simulator.crowns import with_deep_crowns
 from edge.simulator.drawn_row import rendered_row
-from edge.simulator.drive import demo_rig, drive
+from edge.simulator.drive import GUARDED_OFFSET_M, OFFSET_M, demo_rig, drive
 from edge.simulator.ground import GROUNDS
 from edge.simulator.people import OverallsFinder, person_met_at
 from edge.simulator.photo_rows import cut_tree_row, photo_row
@@ -63,7 +63,7 @@ class _Progress(Output):
     default=None,
     help="Cut the trees out of those photos, or set them side by side. [default: whole on calm ground]",
 )
-@click.option("--length", type=click.FloatRange(5, 75), default=20, help="Metres of rendered or cut-out row.")
+@click.option("--length", type=click.FloatRange(5, 75), help="Metres of row. [default: 20; with people, 40]")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Picks the row, the bumps and the dropped frames.")
 @json_option
 def demo(
@@ -79,7 +79,7 @@ def demo(
     model: str | None,
     photos: Path | None,
     cut_out: bool | None,
-    length: float,
+    length: float | None,
     seed: int,
     as_json: bool,
 ) -> None:
@@ -87,7 +87,9 @@ def demo(
     if walk and not people:
         raise OrchardError("--walk is the speed of the people, and there are none; add --people 1")
     out.mkdir(parents=True, exist_ok=True)
-    rig = demo_rig(mode, sides, tilt_deg=tilt, model=model or edge.DEFAULT_MODEL)
+    length = length or (40 if people else 20)
+    offset_m = GUARDED_OFFSET_M if people else OFFSET_M
+    rig = demo_rig(mode, sides, tilt, offset_m, model=model or edge.DEFAULT_MODEL)
     if gnss:
         rig = rig.model_copy(update={"speed": Speed(source="nmea", nmea_port="simulated")})
     fits_one = mode == "canopy" and model is None

@@ -1,7 +1,7 @@
 """The checks of one camera and its model."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 
 import numpy as np
@@ -13,10 +13,13 @@ from edge.cameras.live import STARTING
 from edge.cameras.settings import match_model
 from edge.diagnosis.check import Check
 from edge.errors import OrchardError
+from edge.loop.guard import check_guard_model
 from edge.perception.perception import Perception, check_model
+from edge.perception.sightings import has_class_to_avoid
 from edge.rig.settings import Rig
-from edge.rig.view import check_bands
+from edge.rig.view import View, check_bands
 from edge.service.parts import check_plugged_in, open_source
+from edge.spray.clearance.limits import check_room, top_watching_speed_m_s
 from edge.spray.limits import top_speed_m_s
 from edge.vision.exposure import exposure_fault
 from edge.vision.model import Model
@@ -24,6 +27,8 @@ from edge.vision.model import Model
 _PATIENCE_S, _FRAMES = 10, 30
 _USEFUL_SPEED_M_S = 1.0
 _LONGEST_PERIOD_S = 0.2
+_GUARD_FRAMES = 5
+_TOO_SLOW_REMEDY = "use a faster model, or move the camera further ahead of the nozzles"
 
 
 def _raise(problem: OrchardError) -> None:
@@ -65,13 +70,9 @@ class CameraChecks:
         if not (self._model and self._frames):
             yield Check("frame rate", None, "it needs the model and the camera")
             return
-        perception, times_s = Perception(self._rig, self._number, self._model), []
+        perception = Perception(self._rig, self._number, self._model)
         evidence, _ = perception.look(self._frames[0], None)  # loads the kernels
-        for frame in self._frames:
-            start = time.perf_counter()
-            perception.look(frame, None)
-            times_s.append(time.perf_counter() - start)
-        work_s = float(np.median(times_s))
+        work_s = _median_s(lambda frame: perception.look(frame, None), self._frames)
         period_s = max(work_s, self._period_s)
         detail = f"{1000 * work_s:.1f} ms a frame, so {1 / period_s:.0f} frames a second"
         if not (self._rig.sprays and self._rig.nozzles_of(self._number)):
@@ -80,8 +81,33 @@ class CameraChecks:
         age_s = self._camera.delay_s + period_s + work_s
         top_m_s = top_speed_m_s(self._rig, self._number, evidence.reach_m, age_s, period_s)
         passed = top_m_s >= _USEFUL_SPEED_M_S and period_s < _LONGEST_PERIOD_S
-        remedy = "" if passed else "; use a faster model, or move the camera further ahead of the nozzles"
+        remedy = "" if passed else f"; {_TOO_SLOW_REMEDY}"
         yield Check("frame rate", passed, f"{detail} and a top speed of {top_m_s:.1f} m/s{remedy}")
+
+    def keeping_clear(self) -> Iterator[Check]:
+        """Nothing, unless some model of this camera looks for people."""
+        rig = self._rig
+        watcher = edge.load(rig.guard.model, rig.threads) if rig.guard else self._model
+        if watcher:
+            check_guard_model(rig, watcher)
+        nozzles = [rig.nozzle[number] for number in rig.nozzles_on(self._camera.side)]
+        if not (watcher and has_class_to_avoid(watcher) and rig.sprays and nozzles and self._frames):
+            return
+        check_room(rig, self._number)
+        work_s = _median_s(lambda frame: watcher.segment(frame.image), self._frames[:_GUARD_FRAMES])
+        period_s = max(work_s, self._period_s)
+        age_s = self._camera.delay_s + self._period_s + work_s
+        _, front_slope = View.of(rig, self._number).side_slopes
+        at_row_m_s, near_m_s = (
+            min(top_watching_speed_m_s(rig, nozzle, front_slope * range_m, age_s, period_s) for nozzle in nozzles)
+            for range_m in (rig.distance_m(self._number), rig.distance_m(self._number) / 2)
+        )
+        detail = (
+            f"{1000 * work_s:.0f} ms a frame, so the top speed is {at_row_m_s:.1f} m/s for a walker at the row, "
+            f"and {near_m_s:.1f} m/s for one halfway to it"
+        )
+        passed = near_m_s >= _USEFUL_SPEED_M_S
+        yield Check("keeping clear", passed, detail + ("" if passed else f"; {_TOO_SLOW_REMEDY}"))
 
     def _take_frames(self) -> None:
         check_plugged_in([self._camera])
@@ -102,6 +128,15 @@ class CameraChecks:
         first, last = self._frames[0], self._frames[-1]
         if source.live and last is not first:
             self._period_s = (last.exposed_at_ns - first.exposed_at_ns) / 1e9 / (last.number - first.number)
+
+
+def _median_s(work: Callable[[Frame], object], frames: Sequence[Frame]) -> float:
+    times_s = []
+    for frame in frames:
+        start = time.perf_counter()
+        work(frame)
+        times_s.append(time.perf_counter() - start)
+    return float(np.median(times_s))
 
 
 def _colour_order(image: Image) -> Check:

@@ -45,6 +45,7 @@ def checks_of(rig_file: Path) -> Iterator[Check]:
         checks = list(_tried("model", own.model))
         if state is None:
             checks += [*_tried("camera", own.camera), *_tried("frame rate", own.frame_rate)]
+            checks += _tried("keeping clear", own.keeping_clear)
         if rig.speed.source not in ("none", "fixed"):
             checks.append(mounting_check(rig, number, driven_cameras))
         for check in checks:
@@ -74,7 +75,8 @@ def _state_of(rig_file: Path) -> Answer | None:
 
 
 def _running_loop(state: Answer) -> Check:
-    faults = [line for line, kind in zip(state["faults"], state["fault_kinds"], strict=True) if kind != FaultKind.SHUT]
+    lines_and_kinds = zip(state["faults"], state["fault_kinds"], strict=True)
+    faults = [line for line, kind in lines_and_kinds if kind not in (FaultKind.SHUT, FaultKind.KEEPING_CLEAR)]
     return Check(
         "running loop", not faults, "; ".join(faults) or "no faults; stop it to check the camera and port here"
     )

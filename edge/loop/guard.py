@@ -5,8 +5,8 @@ import threading
 from edge.errors import OrchardError
 from edge.evidence import Scan
 from edge.outputs import Step
+from edge.perception.perception import working_picture
 from edge.perception.sightings import failed_scan, has_class_to_avoid, scan_of
-from edge.rig.lens import corrected
 from edge.rig.settings import Rig
 from edge.vision.model import Model
 
@@ -25,7 +25,8 @@ class Guard:
     """It works at its own rate: it is offered every frame, and takes the newest whenever it is free."""
 
     def __init__(self, rig: Rig, camera: int, model: Model) -> None:
-        self._rig, self._camera, self._stream = rig, rig.cameras[camera], model.stream()
+        self._rig, self._camera = rig, rig.cameras[camera]
+        self._model, self._stream = model, model.stream()
         self._offered = threading.Condition()
         self._newest: Step | None = None
 
@@ -42,7 +43,7 @@ class Guard:
 
     def scan(self, step: Step) -> Scan:
         try:
-            result = self._stream.segment(corrected(step.frame.image, self._camera))
+            result = self._stream.segment(working_picture(step.frame.image, self._camera, self._model))
             return scan_of(self._rig, step.observation, result)
         except Exception as error:  # whatever it is, the valves must shut and the operator be told
             failure = " ".join(str(error).replace(";", ",").split()) or type(error).__name__

@@ -20,7 +20,7 @@ from edge.perception.sightings import has_class_to_avoid
 from edge.reports import CameraTotals, RunSummary, Totals
 from edge.rig.settings import Rig
 from edge.rig.view import View, check_bands
-from edge.spray.clearance.keep_clear import check_room
+from edge.spray.clearance.limits import check_room
 from edge.vision.model import Model
 from edge.vision.scaling import to_working_size, warm_up_frame
 from firmware_bridge.link import Link

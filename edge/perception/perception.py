@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from edge.arrays import Array
+from edge.arrays import Array, Image
 from edge.cameras.frame import Frame
 from edge.errors import OrchardError
 from edge.evidence import Evidence, Observation
@@ -18,12 +18,12 @@ from edge.perception.shift import ImageShift
 from edge.perception.sightings import has_class_to_avoid, scan_of
 from edge.reports import Mounting
 from edge.rig.lens import corrected, upright_size
-from edge.rig.settings import Rig
+from edge.rig.settings import Camera, Rig
 from edge.rig.view import View
 from edge.vision.classes import Role
 from edge.vision.exposure import exposure_fault
 from edge.vision.model import Model
-from edge.vision.scaling import size_of, to_working_size
+from edge.vision.scaling import resize_frame, size_of
 from edge.vision.segmentation import Segmentation
 from firmware_bridge.travel import Travel
 
@@ -46,10 +46,16 @@ def check_model(rig: Rig, camera: int, model: Model) -> None:
         )
 
 
+def working_picture(image: Image, camera: Camera, model: Model) -> Image:
+    """Upright, straightened and at the model's size. It is scaled first, which makes the rest cheap."""
+    working_size = model.working_size(upright_size(size_of(image), camera.rotation_deg))
+    return corrected(resize_frame(image, upright_size(working_size, camera.rotation_deg)), camera)
+
+
 class Perception:
     def __init__(self, rig: Rig, camera: int, model: Model) -> None:
         self._rig, self._number, self._camera = rig, camera, rig.cameras[camera]
-        self._working_pixels = model.working_pixels
+        self._model = model
         self._plant_ids = model.class_table.ids_with(Role.CANOPY, Role.FRUIT)
         self._finds_people = has_class_to_avoid(model)
         self._stream = model.stream()
@@ -63,9 +69,10 @@ class Perception:
     ) -> tuple[Evidence, Segmentation]:
         """A frame from a log is already corrected, and stands for one of `logged_size`."""
         size = logged_size or upright_size(frame.full_size or size_of(frame.image), self._camera.rotation_deg)
-        working = to_working_size(frame.image, self._working_pixels)
-        if not logged_size:
-            working = corrected(working, self._camera)
+        if logged_size:
+            working = self._model.to_working_size(frame.image)
+        else:
+            working = working_picture(frame.image, self._camera, self._model)
         result = replace(self._stream.segment(working), size=size)
         travel = travel and Travel(travel.stretch, round(travel.odometer_m, 4), travel.speed_m_s)
         observation = Observation(

@@ -21,13 +21,18 @@ from firmware_bridge.session import Session, SpeedReading
 from firmware_bridge.stop import StopLatch
 
 
-def open_source(camera: Camera, on_problem: Callable[[OrchardError], None], paced: bool = False) -> Source:
-    """With `paced`, a recording plays no faster than it was filmed."""
+def open_source(
+    camera: Camera,
+    on_problem: Callable[[OrchardError], None],
+    paced: bool = False,
+    least_pixels: int | None = DECODED_PIXELS,
+) -> Source:
+    """With `paced`, a recording plays no faster than it was filmed. Photos may be decoded with `least_pixels`."""
     source = camera.source
     if not kind_of(source):
         if "://" in source:
             raise OrchardError("of network cameras only rtsp:// is read directly; put others in a gst: pipeline")
-        return Recording(Path(source), on_problem, paced=paced, least_pixels=DECODED_PIXELS)
+        return Recording(Path(source), on_problem, paced=paced, least_pixels=least_pixels)
     source = f"/dev/video{source}" if source.isdecimal() else source
     return LiveCamera(camera.model_copy(update={"source": source}))
 

@@ -42,6 +42,8 @@ def prepare(rig: Rig, armed: bool, on_problem: Callable[[OrchardError], None]) -
     faults = []
     for number, (camera, model) in enumerate(zip(rig.cameras, models, strict=True)):
         if not sources[number].live:
+            if any(one.decoded_pixels is None for one in (model, *guard_models)):
+                sources[number] = open_source(camera, on_problem, paced, least_pixels=None)
             continue
         if rig.sprays:
             check_bands(rig, number)

@@ -29,19 +29,23 @@ from firmware_bridge.session import Session
 
 _POLL_MS = 4
 _DEMO_CAMERA = {"width_px": 400, "height_px": 300, "delay_s": 0.08, "side": "left"}
-_DEMO_NOZZLES = [
-    {"bottom_m": bottom, "top_m": round(bottom + 0.3, 1), "offset_m": 1.2, "flow_l_min": 0.8}
-    for bottom in (0.5, 0.8, 1.1, 1.4)
-]
+_DEMO_BANDS_M = (0.5, 0.8), (0.8, 1.1), (1.1, 1.4), (1.4, 1.7)
+OFFSET_M = 1.2
+GUARDED_OFFSET_M = 1.5
+"""Further back, to leave time for somebody who is near and so comes into the picture late."""
 
 
-def demo_rig(mode: str, sides: int = 1, tilt_deg: float = 0, **changes: Any) -> Rig:
+def demo_rig(mode: str, sides: int = 1, tilt_deg: float = 0, offset_m: float = OFFSET_M, **changes: Any) -> Rig:
     """About 5 mm a pixel at the row, 30 frames a second, 80 ms of camera delay and 40 ms of valve lag.
 
     A tilted camera is raised or lowered until it has the nozzles' bands in the middle of its picture again.
     """
     height_m = 1.0 - 1.5 * math.tan(math.radians(tilt_deg))
     camera = _DEMO_CAMERA | {"tilt_deg": tilt_deg, "height_m": round(height_m, 2)}
+    nozzles = [
+        {"bottom_m": bottom_m, "top_m": top_m, "offset_m": offset_m, "flow_l_min": 0.8}
+        for bottom_m, top_m in _DEMO_BANDS_M
+    ]
     fields = {
         "name": "simulated",
         "mode": mode,
@@ -49,11 +53,11 @@ def demo_rig(mode: str, sides: int = 1, tilt_deg: float = 0, **changes: Any) -> 
         "camera": camera,
         "link": {"port": "simulated"},
         "speed": {"source": "encoder", "ticks_per_m": 500},
-        "nozzle": _DEMO_NOZZLES,
+        "nozzle": nozzles,
     }
     if sides == 2:
         fields["camera"] = [camera | {"name": side, "side": side} for side in ("left", "right")]
-        fields["nozzle"] = [nozzle | {"camera": side} for side in ("left", "right") for nozzle in _DEMO_NOZZLES]
+        fields["nozzle"] = [nozzle | {"camera": side} for side in ("left", "right") for nozzle in nozzles]
     return rig_from(fields | changes, "the simulated rig")
 
 

@@ -147,7 +147,8 @@ def _add_nozzle(sums: _Sums, drive: Drive, nozzle: int, truth: BandTruth) -> Non
     rig, columns = drive.rig, len(truth.cover)
     top_speed_m_s = float(np.diff(drive.machine.positions_m).max()) * 1000
     sprayed = drive.machine.sprayed(nozzle)
-    sums.edge_errors_m += edge_errors_m(rig, truth, sprayed, top_speed_m_s)
+    if not any(scene.people for scene in drive.scenes.values()):  # the clearance moves edges on purpose
+        sums.edge_errors_m += edge_errors_m(rig, truth, sprayed, top_speed_m_s)
     sums.true_edges += 2 * len(spans.merged(spans.widened(truth.targets, rig.spray.margin_m)))
 
     dose = landed_dose(drive, nozzle, columns)

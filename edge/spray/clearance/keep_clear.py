@@ -3,15 +3,13 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from edge.errors import OrchardError
 from edge.evidence import Scan
 from edge.faults import Fault, FaultKind
 from edge.rig.settings import Rig
-from edge.rig.view import View
 from edge.spray import spans
-from edge.spray.clearance.watch import NEAR_SHARE, NOTICED_SHARE, Watch
-from edge.spray.clearance.zone import WALKING_M_S, Passage
-from edge.spray.limits import LINE_S
+from edge.spray.clearance.limits import top_watching_speed_m_s
+from edge.spray.clearance.watch import Watch
+from edge.spray.clearance.zone import Passage
 from edge.spray.spans import Span
 
 _STALL_NS = 600_000_000
@@ -122,15 +120,12 @@ class KeepClear:
         return min(self._rig.nozzle[nozzle].offset_m for nozzle in self._rig.nozzles_of(camera))
 
     def _top_speed_m_s(self, watch: Watch, nozzle: int) -> float:
-        """Any faster, and an oncoming walker is within the clearance before the valve can shut, or is never seen."""
-        if watch.last is None or not watch.period_s:
+        if watch.last is None or watch.period_s <= 0:
             return math.inf
         scan, _ = watch.last
-        unlucky_wait_s = 0.5 / self._rig.cameras[watch.camera].fps  # beyond the usual one, for a frame
-        delay_s = watch.age_s + watch.period_s + unlucky_wait_s + LINE_S + self._rig.nozzle[nozzle].close_lag_s
-        in_time_m_s = _warning_m(self._rig, nozzle, scan.front_slope * scan.distance_m) / delay_s
-        picture_m = NEAR_SHARE * (scan.front_slope - scan.rear_slope) * scan.distance_m
-        return max(min(in_time_m_s, picture_m / watch.period_s) - WALKING_M_S, 0)
+        unlucky_age_s = watch.age_s + 0.5 / self._rig.cameras[watch.camera].fps  # the wait for a frame varies
+        reach_m = scan.front_slope * scan.distance_m
+        return top_watching_speed_m_s(self._rig, self._rig.nozzle[nozzle], reach_m, unlucky_age_s, watch.period_s)
 
     def _has_stalled(self, camera: int, now_ns: int) -> bool:
         return now_ns - self._guard_awaited_since_ns.get(camera, now_ns) > _STALL_NS
@@ -163,26 +158,3 @@ class KeepClear:
         message = f"too fast for {self._rig.cameras[watch.camera].label} to see people in time, so ground stays dry"
         remedy = f"move the nozzles back or use a faster model, or else the top usable speed is {top_m_s:.1f} m/s"
         return Fault(FaultKind.TOO_FAST, message, remedy, watch.camera)
-
-
-def check_room(rig: Rig, camera: int) -> None:
-    """For a camera that watches for people. Refuses a nozzle that could not shut in time even at a crawl."""
-    view, settings = View.of(rig, camera), rig.cameras[camera]
-    _, front_slope = view.side_slopes
-    for number in rig.nozzles_of(camera) if rig.sprays else ():
-        nozzle = rig.nozzle[number]
-        delay_s = settings.delay_s + 1 / settings.fps + LINE_S + nozzle.close_lag_s
-        needed_m = (WALKING_M_S + rig.speed.least_m_s) * delay_s
-        lacking_m = needed_m - _warning_m(rig, number, front_slope * view.distance_m)
-        if lacking_m > 0:
-            least_offset_m = math.ceil(10 * (nozzle.offset_m + lacking_m)) / 10
-            raise OrchardError(
-                f"nozzle {number + 1} is too near {settings.label} to keep {rig.spray.keep_clear_m:g} m clear of "
-                f"people; mount it at least {least_offset_m} m behind, or lower spray.keep_clear_m"
-            )
-
-
-def _warning_m(rig: Rig, nozzle: int, reach_m: float) -> float:
-    """From where somebody ahead is first noticed to where this nozzle's liquid would be too near them."""
-    settings = rig.nozzle[nozzle]
-    return NOTICED_SHARE * reach_m + settings.offset_m - settings.fan_m / 2 - rig.spray.keep_clear_m

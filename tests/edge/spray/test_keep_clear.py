@@ -11,7 +11,8 @@ from edge.evidence import Scan, Sighting
 from edge.simulator.drive import demo_rig
 from edge.simulator.people import Person, person_met_at
 from edge.spray import spans
-from edge.spray.clearance.keep_clear import KeepClear, check_room
+from edge.spray.clearance.keep_clear import KeepClear
+from edge.spray.clearance.limits import check_room
 from edge.spray.clearance.zone import Passage
 from firmware_bridge.travel import Travel
 
