@@ -25,6 +25,7 @@ _STEADY_S, _LATELY_S = 1.2, 0.35  # the speed is fitted over both, so that a sta
 _LEAST_POINTS, _LEAST_BASELINE_S = 3, 0.1
 _JITTER_M = 0.01  # what a fit's residuals do not show, such as a slow sway
 _RUNNING_M_S = 3.0
+_KEEPING_PACE = 2.5  # whoever slides through the picture this many times slower than the row walks with the machine
 
 _LOST_AFTER_NS = 700_000_000
 # How long somebody who is no longer seen is taken to walk on.
@@ -46,7 +47,7 @@ class Bystander:
         self._path: deque[_Point] = deque()
         self._whole_widths: deque[float] = deque(maxlen=30)
         self._widest = 0.0
-        self.sighting = sighting
+        self.sighting, self.zone = sighting, Zone(scan.exposed_at_ns, math.inf, math.inf)
         self.see(sighting, scan, camera_m)
 
     def see(self, sighting: Sighting, scan: Scan, camera_m: float) -> None:
@@ -58,9 +59,12 @@ class Bystander:
         self._ranges_m = self._plausible_ranges_m(scan.distance_m)
         speeds_m_s = [speed for range_m in self._ranges_m for speed in self._plausible_speeds_m_s(range_m)]
         rear_m, front_m = self.extent_m(sighting, camera_m)
+        rear_m -= _CUT_OFF_M * sighting.is_cut_at_rear
+        if self._standing_range_m() > _KEEPING_PACE * scan.distance_m:  # we do not spray on their heels
+            rear_m = min(rear_m, self.zone.rear_m)
         self.zone = Zone(
             time_ns=scan.exposed_at_ns,
-            rear_m=rear_m - _CUT_OFF_M * sighting.is_cut_at_rear,
+            rear_m=rear_m,
             front_m=front_m + _CUT_OFF_M * sighting.is_cut_at_front,
             backward_m_s=min(max(-min(speeds_m_s), 0), _RUNNING_M_S),
             forward_m_s=min(max(max(speeds_m_s), 0), _RUNNING_M_S),

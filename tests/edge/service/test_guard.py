@@ -52,7 +52,7 @@ def guarded_rig(tmp_path, rendered):
 def test_an_export_as_guard_keeps_the_real_loop_clear_and_its_log_replays(orchard, guarded_rig, tmp_path):
     with Board(tmp_path / "port") as board, started("run", guarded_rig, "--arm") as loop:
         board.cycle_arm_until(lambda: state_of(guarded_rig).get("armed"))
-        eventually(lambda: state_of(guarded_rig).get("kept_clear_m", 0) > 0.5, 90)
+        eventually(lambda: state_of(guarded_rig).get("kept_clear_m", 0) > 0.5, 60)
         assert "keeping clear: person on the right" in state_of(guarded_rig)["faults"]
         assert not board.controller.pins
         loop.terminate()

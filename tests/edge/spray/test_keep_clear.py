@@ -112,6 +112,10 @@ def test_somebody_who_nearly_keeps_pace_is_kept_dry_long_after_leaving_the_pictu
     assert walk([Person(0, 1.4, 1.35)], length_m=50).nearest_m >= 1
 
 
+def test_nothing_is_sprayed_on_the_heels_of_somebody_who_keeps_pace():
+    assert walk([Person(0.3, 1.4, 1.5)]).wet == []
+
+
 def test_a_walker_who_was_passed_may_catch_up_with_a_machine_that_slows():
     done = walk([Person(2, 1.4, 1.0)], lambda time_s: 2 if time_s < 5.2 else 0.6, length_m=16)
     assert done.nearest_m >= 1 and done.wet[-1][1] >= 16
