@@ -7,7 +7,7 @@ from edge.errors import OrchardError
 from edge.faults import shut_in_words
 from edge.rig.settings import Rig, Speed
 from edge.service.parts import open_link
-from edge.spray.planner import PLAN_LIFETIME_NS
+from edge.spray.limits import PLAN_LIFETIME_NS
 from firmware_bridge.link import PATIENCE_S, Link
 from firmware_bridge.messages import Shut
 from firmware_bridge.session import SprayPlan, Stripe

@@ -83,9 +83,10 @@ class Decider:
         return Decision(camera, now_ns, progress, None, self._plan(progress, now_ns))
 
     def decide_on_guard_scan(self, scan: Scan, progress: Progress | None, now_ns: int) -> Decision:
-        """It does not wait for the next frame, since a walker does not."""
+        """If there is any need, it makes a plan without waiting for the next frame."""
         self._keep_clear.add_guard_scan(scan, self._place_of(scan, progress, now_ns), now_ns)
-        plan = self._plan(progress, now_ns, is_urgent=True)
+        needs_plan = scan.sightings or scan.failure or self._keep_clear.is_pressing
+        plan = self._plan(progress, now_ns, is_urgent=True) if needs_plan else None
         return Decision(scan.camera, now_ns, progress, None, plan, guard_scan=scan)
 
     def faults(self, now_ns: int) -> list[Fault]:

@@ -2,6 +2,7 @@
 
 import threading
 
+from edge.arrays import Image
 from edge.errors import OrchardError
 from edge.evidence import Scan
 from edge.outputs import Step
@@ -9,6 +10,7 @@ from edge.perception.perception import working_picture
 from edge.perception.sightings import failed_scan, has_class_to_avoid, scan_of
 from edge.rig.settings import Rig
 from edge.vision.model import Model
+from edge.vision.scaling import size_of
 
 _LONGEST_FAILURE = 120  # characters
 
@@ -43,8 +45,15 @@ class Guard:
 
     def scan(self, step: Step) -> Scan:
         try:
-            result = self._stream.segment(working_picture(step.frame.image, self._camera, self._model))
+            result = self._stream.segment(self._picture_of(step))
             return scan_of(self._rig, step.observation, result)
         except Exception as error:  # whatever it is, the valves must shut and the operator be told
             failure = " ".join(str(error).replace(";", ",").split()) or type(error).__name__
             return failed_scan(self._rig, step.observation, failure[:_LONGEST_FAILURE])
+
+    def _picture_of(self, step: Step) -> Image:
+        """The first model's will do, unless the guard works at another size."""
+        picture = step.segmentation.working_frame
+        if size_of(picture) == self._model.working_size(step.observation.size):
+            return picture
+        return working_picture(step.frame.image, self._camera, self._model)

@@ -14,17 +14,18 @@ BESIDE = 2
 """Columns each side of a strip that lend their evidence."""
 _MOST_STEPS = 32  # from standing still to the motion of the row's face
 
-# Costs are in grey levels, summed over the three colours and two frames.
-_WORST = 200.0  # so that one glint cannot decide
-_HIDDEN = 18.0  # for matching in one frame only
-_SWITCH = 320.0  # for a change of motion down a column
-_DOUBT = 22.0  # for being near, so that a tie is not sprayed
-_DOUBT_SHARE = 0.07  # of its brightness, if that is less
-_TIP_RATIO, _TIP_LEAD = 1.2, 45.0
-_LENT = 1.0  # the weight of each column beside
-_POOR_MATCH = 120.0
-_SKY_BLUE = 130.0
-_LEAST_TEXTURE = 20.0  # across a pixel's neighbours, summed over the colours
+# Costs are in grey levels, summed over the three colours and two frames. They are counted in sixteenths of a level, and
+# every step is cut to 16 bits, since a processor works through those twice as fast as through floats.
+_PARTS = 16
+_WORST = 200 * _PARTS  # so that one glint cannot decide
+_HIDDEN = 18 * _PARTS  # for matching in one frame only
+_SWITCH = 320 * _PARTS  # for a change of motion down a column
+_DOUBT = 22 * _PARTS  # for being near, so that a tie is not sprayed
+_DOUBT_SHARE = 0.07 * _PARTS  # of its brightness, if that is less
+_TIP_RATIO, _TIP_LEAD = 1.2, 45 * _PARTS
+_POOR_MATCH = 120 * _PARTS
+_SKY_BLUE = 130
+_LEAST_TEXTURE = 20  # across a pixel's neighbours, summed over the colours
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +73,8 @@ def match_depths(strip: Image, is_canopy: Array, others: list[Other], slowest_ne
 
 
 def _by_colour(patch: Image) -> Array:
-    """Column × colour × row, so that loops run down long columns."""
-    return np.stack(cv2.split(patch), axis=1, dtype=np.float32)
+    """Colour × column × row, so that a loop can run through many columns at once."""
+    return np.array(cv2.split(patch), np.int16)
 
 
 @kernel
@@ -82,74 +83,83 @@ def _qualities(own: Array, costs: Array, motions: Array) -> tuple[Array, Array, 
     is_matched, is_textured = np.empty((height, width), np.bool_), np.empty((height, width), np.bool_)
     is_sky = np.empty((height, width), np.bool_)
     for column in range(width):
-        middle = own[column + BESIDE]
-        left, right, fits = own[column], own[column + 2 * BESIDE], costs[column + BESIDE]
+        x = column + BESIDE
         for y in range(height):
-            is_matched[y, column] = fits[motions[y, column], y] < _POOR_MATCH
-            change = abs(left[0, y] - right[0, y]) + abs(left[1, y] - right[1, y]) + abs(left[2, y] - right[2, y])
+            is_matched[y, column] = costs[motions[y, column], x, y] < _POOR_MATCH
+            change = 0
+            for colour in range(3):
+                change += abs(own[colour, column, y] - own[colour, x + BESIDE, y])
             is_textured[y, column] = change > _LEAST_TEXTURE
-            is_sky[y, column] = change <= _LEAST_TEXTURE and middle[0, y] > max(_SKY_BLUE, middle[1, y] - 10)
+            is_sky[y, column] = change <= _LEAST_TEXTURE and own[0, x, y] > max(_SKY_BLUE, own[1, x, y] - 10)
     return is_matched, is_textured, is_sky
 
 
 @kernel
-def _mismatch(own: Array, other: Array, inside: Array, place: float, out: Array) -> None:
-    left = int(place)
-    part = np.float32(place - left)
-    out[:] = 0 if inside[left] and inside[left + 1] else _WORST
+def _mismatches(own: Array, other: Array, inside: Array, shift: float, out: Array) -> None:
+    """Of each pixel against the other frame, so many columns on. `out` is column × row."""
+    whole, part = divmod(round(shift * _PARTS), _PARTS)
+    width, height = out.shape
+    for x in range(width):
+        outside = 0 if inside[x + whole] and inside[x + whole + 1] else _WORST
+        for y in range(height):
+            out[x, y] = outside
+    left_weight, right_weight, totals = np.int16(_PARTS - part), np.int16(part), out.ravel()
     for colour in range(3):
-        mine, before, after = own[colour], other[left, colour], other[left + 1, colour]
-        for y in range(out.size):
-            out[y] += abs(before[y] + part * (after[y] - before[y]) - mine[y])
+        mine, left, right = own[colour].ravel(), other[colour, whole:].ravel(), other[colour, whole + 1 :].ravel()
+        for at in range(totals.size):
+            between = np.int16(np.int16(left_weight * left[at]) + np.int16(right_weight * right[at]))
+            difference = np.int16(between - np.int16(_PARTS * mine[at]))
+            totals[at] += abs(difference)
 
 
 @kernel
 def _costs(
     own: Array, one: Array, one_inside: Array, one_shifts: Array, two: Array, two_inside: Array, two_shifts: Array
 ) -> Array:
-    """Column × motion × row."""
-    width, _, height = own.shape
-    costs = np.empty((width, one_shifts.size, height), np.float32)
-    first, second = np.empty(height, np.float32), np.empty(height, np.float32)
-    for x in range(width):
-        for step in range(one_shifts.size):
-            _mismatch(own[x], one, one_inside, x + one_shifts[step], first)
-            _mismatch(own[x], two, two_inside, x + two_shifts[step], second)
-            out = costs[x, step]
-            for y in range(height):
-                alone = np.float32(2) * min(first[y], second[y]) + np.float32(_HIDDEN)
-                out[y] = min(first[y] + second[y], alone, np.float32(_WORST))
+    """Motion × column × row."""
+    _, width, height = own.shape
+    costs = np.empty((one_shifts.size, width, height), np.int16)
+    by_two = np.empty((width, height), np.int16)
+    for step in range(one_shifts.size):
+        _mismatches(own, one, one_inside, one_shifts[step], costs[step])
+        _mismatches(own, two, two_inside, two_shifts[step], by_two)
+        first, second = costs[step].ravel(), by_two.ravel()
+        for at in range(first.size):
+            both = np.int16(first[at] + second[at])
+            alone = np.int16(2 * min(first[at], second[at]) + _HIDDEN)
+            first[at] = min(both, alone, np.int16(_WORST))
     return costs
 
 
 @kernel
 def _choose(strip: Array, costs: Array, first_near: int) -> Array:
     """Down each column, the cheapest run of motions, where every change of motion has a price."""
-    width, steps, height = costs.shape
+    steps, width, height = costs.shape
     motions = np.empty((height, width - 2 * BESIDE), np.int64)
-    pooled = np.empty((steps, height), np.float32)
-    totals = np.zeros((height + 1, steps), np.float32)
-    lowest = np.zeros(height + 1, np.float32)
-    doubts, no_doubts = np.empty(height, np.float32), np.zeros(height, np.float32)
+    pooled = np.empty((steps, height), np.int16)
+    totals = np.zeros((height + 1, steps), np.int32)
+    lowest = np.zeros(height + 1, np.int32)
+    doubts = np.zeros((2, height), np.int16)  # for being far, and for being near
     for column in range(motions.shape[1]):
-        colours = strip[column + BESIDE]
+        x = column + BESIDE
         for y in range(height):  # a dark crown has little contrast to prove itself with
-            doubts[y] = min(_DOUBT, _DOUBT_SHARE * (colours[0, y] + colours[1, y] + colours[2, y]))
+            doubts[1, y] = min(_DOUBT, _DOUBT_SHARE * (strip[0, x, y] + strip[1, x, y] + strip[2, x, y]))
         for step in range(steps):
-            far_left, left, own, right, far_right = [costs[column + beside, step] for beside in range(2 * BESIDE + 1)]
-            doubt, out = doubts if step >= first_near else no_doubts, pooled[step]
-            for y in range(height):  # the better side, so that an outline is not smeared
-                out[y] = own[y] + np.float32(_LENT) * min(far_left[y] + left[y], right[y] + far_right[y]) + doubt[y]
+            is_near = np.uint64(step >= first_near)
+            for y in range(height):  # the better side lends its evidence, so that an outline is not smeared
+                left = np.int16(costs[step, column, y] + costs[step, column + 1, y])
+                right = np.int16(costs[step, x + 1, y] + costs[step, x + 2, y])
+                pooled[step, y] = costs[step, x, y] + min(left, right) + doubts[is_near, y]
         for y in range(height):
-            above, here, ceiling = totals[y], totals[y + 1], lowest[y] + np.float32(_SWITCH)
-            least = np.float32(np.inf)
+            ceiling, least = np.int32(lowest[y] + _SWITCH), np.int32(2**31 - 1)
             for step in range(steps):
-                here[step] = min(above[step], ceiling) + pooled[step, y]
-                least = min(least, here[step])
+                total = np.int32(min(totals[y, step], ceiling) + pooled[step, y])
+                totals[y + 1, step] = total
+                least = min(least, total)
             lowest[y + 1] = least
         motion = totals[height].argmin()
         for y in range(height - 1, -1, -1):
-            if totals[y + 1, motion] > lowest[y + 1] + np.float32(_SWITCH) * (y < height - 1):
+            if totals[y + 1, motion] > lowest[y + 1] + _SWITCH * (y < height - 1):
                 motion = totals[y + 1].argmin()
             motions[y, column] = motion
     return motions
@@ -162,10 +172,8 @@ def _grow_tips(costs: Array, motions: Array, wanted: Array, first_near: int) -> 
     for y in range(height):
         for first, last, way in ((1, width, 1), (width - 2, -1, -1)):
             for x in range(first, last, way):
-                own, beside, fits = motions[y, x], motions[y, x - way], costs[x + BESIDE, :, y]
-                if (
-                    own < first_near <= beside
-                    and wanted[y, x - way]
-                    and fits[beside] * _TIP_RATIO + _TIP_LEAD < fits[own]
-                ):
+                own, beside = motions[y, x], motions[y, x - way]
+                if not (own < first_near <= beside and wanted[y, x - way]):
+                    continue
+                if costs[beside, x + BESIDE, y] * _TIP_RATIO + _TIP_LEAD < costs[own, x + BESIDE, y]:
                     motions[y, x] = beside

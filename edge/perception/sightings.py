@@ -58,9 +58,9 @@ def _scan(
 
 def _sightings(result: Segmentation, view: View, frame_size: tuple[int, int]) -> tuple[Sighting, ...]:
     labels = result.working_labels
-    is_avoided = cv2.LUT(labels, result.class_table.is_avoided.view(np.uint8))
-    if not cv2.countNonZero(is_avoided):
+    if not result.class_table.is_avoided[: int(labels.max()) + 1].any():  # far quicker than the look-up below
         return ()
+    is_avoided = cv2.LUT(labels, result.class_table.is_avoided.view(np.uint8))
     outlines, _ = cv2.findContours(is_avoided, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     patches = []
     for outline in outlines:

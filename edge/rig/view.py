@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from edge.arrays import Array
@@ -105,7 +106,7 @@ class View:
     @cached_property
     def picture_matrix(self) -> Array:
         """The homography from the face of the row back to pixels."""
-        return np.linalg.inv(self.row_matrix)
+        return cv2.invert(self.row_matrix)[1]  # several times quicker than NumPy's
 
     def on_row(self, points_px: Array) -> Array:
         """Rows of x and y, as rows of metres ahead and height."""
@@ -133,8 +134,8 @@ class View:
     def side_slopes(self) -> tuple[float, float]:
         """Metres ahead for each metre out, at the middle of the picture's rear side and of its front side."""
         middles_px = np.array([(0, self.height_px / 2), (self.width_px, self.height_px / 2)])
-        rear_slope, front_slope = sorted(self.slopes(middles_px)[:, 0].tolist())
-        return rear_slope, front_slope
+        (left_slope, _), (right_slope, _) = self.slopes(middles_px).tolist()
+        return (left_slope, right_slope) if self.ahead > 0 else (right_slope, left_slope)
 
     def shift_on_row(self, right: float, down: float) -> tuple[float, float]:
         """A shift of the picture, in shares of it, as the metres that the row slid ahead and up."""

@@ -40,20 +40,17 @@ class Band:
         if not (any(covers) or any(doubts)):  # a gap
             self._run = None
             return
-        densities = []
-        last_column = len(covers) - 1
-        for column, (cover, doubt) in enumerate(zip(covers, doubts, strict=True)):
-            start_m = first_column_m + column * column_m if column else seen[0]
-            end_m = first_column_m + (column + 1) * column_m if column < last_column else seen[1]
-            is_suspect, is_leafy = cover + doubt >= _DOUBTFUL_SHARE, cover >= self._spray.close_cover
-            if is_suspect:
-                self._add_suspect(start_m, end_m)
-            if is_leafy:
-                self._extend_run(start_m, end_m, cover)
-            else:
-                self._run = None
-            if is_leafy or is_suspect:
-                densities.append(min(cover + doubt, 1))  # amid canopy, what the model left out is canopy too
+        if min(covers) >= max(self._spray.open_cover, _DOUBTFUL_SHARE):  # inside a crown, no edge is to be found
+            self._add_suspect(*seen)
+            self._extend_run(*seen, min(covers))
+        else:
+            self._follow_edges(seen, first_column_m, column_m, covers, doubts)
+        # Amid canopy, what the model left out is canopy too.
+        densities = [
+            cover + doubt if cover + doubt < 1 else 1
+            for cover, doubt in zip(covers, doubts, strict=True)
+            if cover >= self._spray.close_cover or cover + doubt >= _DOUBTFUL_SHARE
+        ]
         if densities:
             self._densities.append((sum(seen) / 2, sum(densities) / len(densities)))
 
@@ -70,6 +67,20 @@ class Band:
         if near:
             return sum(near) / len(near)
         return min(self._densities, key=lambda sample: abs(sample[0] - along_m), default=(0, 0))[1]
+
+    def _follow_edges(
+        self, seen: Span, first_column_m: float, column_m: float, covers: Sequence[float], doubts: Sequence[float]
+    ) -> None:
+        last_column = len(covers) - 1
+        for column, (cover, doubt) in enumerate(zip(covers, doubts, strict=True)):
+            start_m = first_column_m + column * column_m if column else seen[0]
+            end_m = first_column_m + (column + 1) * column_m if column < last_column else seen[1]
+            if cover + doubt >= _DOUBTFUL_SHARE:
+                self._add_suspect(start_m, end_m)
+            if cover >= self._spray.close_cover:
+                self._extend_run(start_m, end_m, cover)
+            else:
+                self._run = None
 
     def _extend_run(self, start_m: float, end_m: float, cover: float) -> None:
         if self._run is None:

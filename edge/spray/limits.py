@@ -4,6 +4,7 @@ from edge.evidence import LEAST_BASELINE_SHARE, TRUSTED_SHARE
 from edge.faults import Fault, FaultKind
 from edge.rig.settings import Nozzle, Rig
 
+PLAN_LIFETIME_NS = 250_000_000
 LINE_S = 0.02
 """For a plan to reach the controller."""
 _FRUIT_SIGHTINGS = 6  # to follow a fruit and find its range, with a dropped frame and some hidden ones to spare

@@ -12,16 +12,15 @@ from edge.rig.settings import Rig
 from edge.spray import limits, spans
 from edge.spray.accounts import Account
 from edge.spray.clearance.keep_clear import KeepClear
-from edge.spray.clearance.zone import Passage
 from edge.spray.fitting import fitted
 from edge.spray.lane import Lane, Verdicts
+from edge.spray.limits import PLAN_LIFETIME_NS
 from edge.spray.pace import Pace
 from edge.spray.spans import Span
 from firmware_bridge.messages import plan_line_time_ns
 from firmware_bridge.session import SprayPlan, Stripe
 from firmware_bridge.travel import Travel
 
-PLAN_LIFETIME_NS = 250_000_000
 _LEAST_PLAN_PERIOD_NS = 12_000_000
 _MOST_LINE_SHARE = 0.6
 _SPEEDING_UP_M_S = 1.0  # the most that the speed may grow while a plan lives
@@ -93,8 +92,8 @@ class Planner:
 
         crowns = {camera: self._crowns(camera) if self._rig.mode == "canopy" else [] for camera in self._paces}
         stripes, barred = [], []
-        for lane, camera in zip(self._lanes, self._camera_of, strict=True):
-            dry = self._keep_clear.dry_ground(lane.number, _passage(lane, movement, now_ns))
+        dry_grounds = self._keep_clear.dry_ground(movement.ground_m, max(movement.speed_m_s, 0), now_ns)
+        for lane, camera, dry in zip(self._lanes, self._camera_of, dry_grounds, strict=True):
             verdicts = Verdicts() if camera in shut_cameras else lane.verdicts(movement.speed_m_s, crowns[camera], dry)
             self._verdicts[lane.number] = verdicts
             stripes += self._stripes(lane, verdicts, movement)
@@ -156,8 +155,9 @@ class Planner:
     def _book(self, movement: Movement, now_ns: int) -> None:
         speed_m_s = max(movement.speed_m_s, 0)
         overdue_m = min(speed_m_s * max(now_ns - self._expires_at_ns, 0) / 1e9, movement.open_m)
+        too_fast_sides = self._keep_clear.too_fast_sides(speed_m_s)
         for lane, camera, account in zip(self._lanes, self._camera_of, self.accounts, strict=True):
-            is_too_fast = self._paces[camera].fault or self._keep_clear.is_too_fast(lane.number, speed_m_s)
+            is_too_fast = self._paces[camera].fault or self._rig.cameras[camera].side in too_fast_sides
             unseen = Reason.TOO_FAST if is_too_fast else Reason.NOT_SEEN
             for reason, length_m in movement.held_m:
                 account.book(unseen if reason == Reason.NOT_SEEN else reason, length_m)
@@ -166,8 +166,3 @@ class Planner:
                 wetting_m = movement.ground_m - lane.nozzle.offset_m + speed_m_s * lane.nozzle.open_lag_s
                 piece = wetting_m - movement.open_m, wetting_m - overdue_m
                 account.book_by_plan(piece, self._verdicts[lane.number], unseen)
-
-
-def _passage(lane: Lane, movement: Movement, now_ns: int) -> Passage:
-    lasts_s = PLAN_LIFETIME_NS / 1e9 + lane.nozzle.close_lag_s
-    return Passage(now_ns, movement.ground_m - lane.nozzle.offset_m, max(movement.speed_m_s, 0), lasts_s)

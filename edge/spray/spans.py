@@ -1,6 +1,5 @@
 """Stretches of row, as sorted (start, end) pairs in metres."""
 
-import math
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -48,11 +47,18 @@ def length_m(spans: Iterable[Span]) -> float:
 
 def without(ones: Sequence[Span], others: Sequence[Span]) -> list[Span]:
     """Both must be sorted and free of overlaps."""
-    if not others:
-        return list(ones)
-    edges = [-math.inf, *(edge for span in others for edge in span), math.inf]
-    between = [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
-    return shared(ones, between)
+    rest = []
+    for start, end in ones:
+        for other_start, other_end in others:
+            if other_start >= end:
+                break
+            if other_end > start:
+                if other_start > start:
+                    rest.append((start, other_start))
+                start = other_end
+        if start < end:
+            rest.append((start, end))
+    return rest
 
 
 def after(spans: Sequence[Span], from_m: float) -> list[Span]:

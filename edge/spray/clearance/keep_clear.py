@@ -1,7 +1,8 @@
 """Once for the machine: the ground that each nozzle must leave dry, from every watch on its side."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from edge.evidence import Scan
 from edge.faults import Fault, FaultKind
@@ -10,11 +11,13 @@ from edge.spray import spans
 from edge.spray.clearance.limits import top_watching_speed_m_s
 from edge.spray.clearance.watch import Watch
 from edge.spray.clearance.zone import Passage
+from edge.spray.limits import PLAN_LIFETIME_NS
 from edge.spray.spans import Span
 
 _STALL_NS = 600_000_000
 _SHOWN_NS = 2 * 10**9  # after a sighting, so that a short one can be read too
 _WIDEST_FAN_M = 3.0
+_SOON_S = 0.12  # the next frame's plan will have arrived by then, even after a dropped frame
 
 
 @dataclass(frozen=True)
@@ -27,21 +30,36 @@ class DryGround:
     """That, and the ground near which somebody could be without having been seen."""
 
 
+class _Mount(NamedTuple):
+    """All that matters of a nozzle here. Those of one boom share it, and so share the work."""
+
+    camera: int
+    offset_m: float
+    fan_m: float
+    close_lag_s: float
+
+
 class KeepClear:
     """With no guard, and no model that has a class to avoid, it has no watch and holds nothing back."""
 
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
+        self._sides: list[str] = [camera.side for camera in rig.cameras]
+        self._mounts = [
+            _Mount(rig.camera_number(one.camera), one.offset_m, one.fan_m, one.close_lag_s) for one in rig.nozzle
+        ]
+        self._settings = dict(zip(self._mounts, rig.nozzle, strict=True))
+        self._memory_m = max((one.offset_m for one in rig.nozzle), default=0) + rig.spray.keep_clear_m + _WIDEST_FAN_M
         self._model_watches: dict[int, Watch] = {}  # by camera, from its first scan on
         self._guard_watches = {camera: Watch(rig, camera) for camera in range(len(rig.cameras)) if rig.guard}
         self._guard_failures: dict[int, str | None] = {}
         self._guard_awaited_since_ns: dict[int, int] = {}
+        self._top_speeds_m_s: dict[Watch, float] = {}
         self._last_sighted: dict[str, tuple[str, int]] = {}  # by side: the class, and when
-        self._is_holding_back = [False for _ in rig.nozzle]
+        self._sides_held_back: set[str] = set()
         self._has_alarm = False
-        self._nozzle_cameras = [rig.camera_number(nozzle.camera) for nozzle in rig.nozzle]
-        self._nozzles_on = {str(camera.side): rig.nozzles_on(camera.side) for camera in rig.cameras}
-        self._memory_m = max((one.offset_m for one in rig.nozzle), default=0) + rig.spray.keep_clear_m + _WIDEST_FAN_M
+        self.is_pressing = False
+        """In the last plan, a nozzle was in barred ground or about to reach it."""
 
     def add_model_scan(self, scan: Scan, camera_m: float, now_ns: int) -> None:
         if scan.camera not in self._model_watches:
@@ -50,8 +68,8 @@ class KeepClear:
 
     def add_guard_scan(self, scan: Scan, camera_m: float, now_ns: int) -> None:
         self._has_alarm |= bool(scan.failure) and not self._guard_failures.get(scan.camera)
-        self._guard_awaited_since_ns.pop(scan.camera, None)
         self._guard_failures[scan.camera] = scan.failure
+        self._guard_awaited_since_ns.pop(scan.camera, None)
         self._add(self._guard_watches[scan.camera], scan, camera_m, now_ns)
 
     def await_guard(self, camera: int, now_ns: int) -> None:
@@ -66,95 +84,93 @@ class KeepClear:
         had_alarm, self._has_alarm = self._has_alarm, False
         return had_alarm
 
-    def dry_ground(self, nozzle: int, passage: Passage) -> DryGround:
-        watches = self._watches_over(nozzle)
-        if not watches:
-            return DryGround()
-        margin_m = self._rig.spray.keep_clear_m + self._rig.nozzle[nozzle].fan_m / 2
-        kept_clear, unwatched = [], []
-        for watch in watches:
-            for lead_m in self._possible_leads_m(watch.camera, nozzle):
-                as_watched = replace(passage, nozzle_m=passage.nozzle_m - lead_m) if lead_m else passage
-                kept_clear += spans.moved((zone.widened(as_watched, margin_m) for zone in watch.occupied), lead_m)
-                unwatched += spans.moved((zone.widened(as_watched, margin_m) for zone in watch.unwatched), lead_m)
-        self._is_holding_back[nozzle] = any(start_m <= passage.nozzle_m <= end_m for start_m, end_m in kept_clear)
-        return DryGround(spans.merged(kept_clear), spans.merged(kept_clear + unwatched))
+    def dry_ground(self, ground_m: float, speed_m_s: float, now_ns: int) -> list[DryGround]:
+        """Each nozzle's, for a plan that is made with the cameras at `ground_m`."""
+        self._sides_held_back, self.is_pressing = set(), False
+        by_mount = {}
+        for mount in self._settings:
+            nozzle_m = ground_m - mount.offset_m
+            passage = Passage(now_ns, nozzle_m, speed_m_s, PLAN_LIFETIME_NS / 1e9 + mount.close_lag_s)
+            dry = by_mount[mount] = self._dry_ground_of(mount, passage)
+            soon_m = nozzle_m + speed_m_s * (_SOON_S + mount.close_lag_s)
+            self.is_pressing |= bool(spans.shared([(nozzle_m, soon_m)], dry.barred))
+            if spans.shared([(nozzle_m, nozzle_m)], dry.kept_clear):
+                self._sides_held_back.add(self._sides[mount.camera])
+        return [by_mount[mount] for mount in self._mounts]
 
-    def is_too_fast(self, nozzle: int, speed_m_s: float) -> bool:
-        return any(speed_m_s > self._top_speed_m_s(watch, nozzle) for watch in self._watches_over(nozzle))
+    def too_fast_sides(self, speed_m_s: float) -> set[str]:
+        return {self._sides[watch.camera] for watch, top_m_s in self._top_speeds_m_s.items() if speed_m_s > top_m_s}
 
     def faults(self, speed_m_s: float, now_ns: int) -> list[Fault]:
         faults = [self._guard_fault(camera, now_ns) for camera in self._guard_watches]
         faults += [self._notice(side, now_ns) for side in self._last_sighted]
-        if self._rig.sprays and speed_m_s >= self._rig.speed.least_m_s:
-            faults += [self._speed_fault(watch, speed_m_s) for watch in self._watches()]
+        for watch, top_m_s in self._top_speeds_m_s.items():
+            if speed_m_s > max(top_m_s, self._rig.speed.least_m_s):
+                faults.append(self._speed_fault(watch.camera, top_m_s))
         return [fault for fault in faults if fault]
 
     def _add(self, watch: Watch, scan: Scan, camera_m: float, now_ns: int) -> None:
         self._has_alarm |= watch.add(scan, camera_m, now_ns)
         watch.forget_before(camera_m - self._memory_m, scan.exposed_at_ns)
         if scan.sightings:
-            self._last_sighted[self._side_of(scan.camera)] = scan.sightings[0].name, now_ns
+            self._last_sighted[self._sides[scan.camera]] = scan.sightings[0].name, now_ns
+        if self._rig.sprays and watch.period_s > 0:
+            self._top_speeds_m_s[watch] = self._top_speed_m_s(watch, scan)
 
-    def _watches(self) -> list[Watch]:
-        return [*self._model_watches.values(), *self._guard_watches.values()]
+    def _dry_ground_of(self, mount: _Mount, passage: Passage) -> DryGround:
+        margin_m = self._rig.spray.keep_clear_m + mount.fan_m / 2
+        kept_clear, unwatched = [], []
+        for watch in (*self._model_watches.values(), *self._guard_watches.values()):
+            if self._sides[watch.camera] != self._sides[mount.camera]:
+                continue
+            for lead_m in self._possible_leads_m(watch.camera, mount.camera):
+                kept_clear += [zone.widened(passage, margin_m, lead_m) for zone in watch.occupied]
+                unwatched += [zone.widened(passage, margin_m, lead_m) for zone in watch.unwatched]
+        return DryGround(spans.merged(kept_clear), spans.merged(kept_clear + unwatched))
 
-    def _watches_over(self, nozzle: int) -> list[Watch]:
-        side = self._side_of(self._nozzle_cameras[nozzle])
-        return [watch for watch in self._watches() if self._side_of(watch.camera) == side]
-
-    def _side_of(self, camera: int) -> str:
-        return self._rig.cameras[camera].side
-
-    def _possible_leads_m(self, camera: int, nozzle: int) -> set[float]:
-        """How far that camera may be ahead of the one which this nozzle follows.
+    def _possible_leads_m(self, camera: int, other_camera: int) -> set[float]:
+        """How far one camera may be ahead of another on its side.
 
         The rig does not say. Either the two are on one mast, or their nozzles are on one boom.
         """
-        own_camera = self._nozzle_cameras[nozzle]
-        if camera == own_camera or camera not in self._nozzle_cameras:
+        offsets_m = [mount.offset_m for mount in self._settings if mount.camera == camera]
+        if camera == other_camera or not offsets_m:
             return {0}
-        return {0, self._least_offset_m(camera) - self._least_offset_m(own_camera)}
+        other_offsets_m = [mount.offset_m for mount in self._settings if mount.camera == other_camera]
+        return {0, min(offsets_m) - min(other_offsets_m)}
 
-    def _least_offset_m(self, camera: int) -> float:
-        return min(self._rig.nozzle[nozzle].offset_m for nozzle in self._rig.nozzles_of(camera))
-
-    def _top_speed_m_s(self, watch: Watch, nozzle: int) -> float:
-        if watch.last is None or watch.period_s <= 0:
-            return math.inf
-        scan, _ = watch.last
+    def _top_speed_m_s(self, watch: Watch, scan: Scan) -> float:
         unlucky_age_s = watch.age_s + 0.5 / self._rig.cameras[watch.camera].fps  # the wait for a frame varies
         reach_m = scan.front_slope * scan.distance_m
-        return top_watching_speed_m_s(self._rig, self._rig.nozzle[nozzle], reach_m, unlucky_age_s, watch.period_s)
+        speeds_m_s = [
+            top_watching_speed_m_s(self._rig, nozzle, reach_m, unlucky_age_s, watch.period_s)
+            for mount, nozzle in self._settings.items()
+            if self._sides[mount.camera] == self._sides[watch.camera]
+        ]
+        return min(speeds_m_s, default=math.inf)
 
     def _has_stalled(self, camera: int, now_ns: int) -> bool:
         return now_ns - self._guard_awaited_since_ns.get(camera, now_ns) > _STALL_NS
 
     def _guard_fault(self, camera: int, now_ns: int) -> Fault | None:
-        whose = f"the guard of {self._rig.cameras[camera].label}" if self._rig.cameras[camera].name else "the guard"
         failure = self._guard_failures.get(camera)
         if failure:
-            message, remedy = f"{whose} has failed ({failure})", "check guard.model, and reload the rig"
+            trouble, remedy = f"has failed ({failure})", "check guard.model, and reload the rig"
         elif self._has_stalled(camera, now_ns):
-            message, remedy = f"{whose} has stalled", "use a faster guard.model, or restart the loop"
+            trouble, remedy = "has stalled", "use a faster guard.model, or restart the loop"
         else:
             return None
-        return Fault(FaultKind.GUARD, message, remedy, camera, shuts_valves=True)
+        whose = f"the guard of {self._rig.cameras[camera].label}" if self._rig.cameras[camera].name else "the guard"
+        return Fault(FaultKind.GUARD, f"{whose} {trouble}", remedy, camera, shuts_valves=True)
 
     def _notice(self, side: str, now_ns: int) -> Fault | None:
         name, sighted_at_ns = self._last_sighted[side]
-        is_holding_back = any(self._is_holding_back[nozzle] for nozzle in self._nozzles_on[side])
-        if not is_holding_back and now_ns - sighted_at_ns > _SHOWN_NS:
+        if side not in self._sides_held_back and now_ns - sighted_at_ns > _SHOWN_NS:
             return None
-        first_camera = next(number for number in range(len(self._rig.cameras)) if self._side_of(number) == side)
         message = f"{'keeping clear' if self._rig.sprays else 'in sight'}: {name} on the {side}"
-        return Fault(FaultKind.KEEPING_CLEAR, message, camera=first_camera)
+        return Fault(FaultKind.KEEPING_CLEAR, message, camera=self._sides.index(side))
 
-    def _speed_fault(self, watch: Watch, speed_m_s: float) -> Fault | None:
-        nozzles = self._nozzles_on[self._side_of(watch.camera)]
-        top_m_s = min((self._top_speed_m_s(watch, nozzle) for nozzle in nozzles), default=speed_m_s)
-        if speed_m_s <= top_m_s:
-            return None
-        message = f"too fast for {self._rig.cameras[watch.camera].label} to see people in time, so ground stays dry"
+    def _speed_fault(self, camera: int, top_m_s: float) -> Fault:
+        message = f"too fast for {self._rig.cameras[camera].label} to see people in time, so ground may stay dry"
         remedy = f"move the nozzles back or use a faster model, or else the top usable speed is {top_m_s:.1f} m/s"
-        return Fault(FaultKind.TOO_FAST, message, remedy, watch.camera)
+        return Fault(FaultKind.TOO_FAST, message, remedy, camera)

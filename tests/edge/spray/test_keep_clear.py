@@ -13,7 +13,6 @@ from edge.simulator.people import Person, person_met_at
 from edge.spray import spans
 from edge.spray.clearance.keep_clear import KeepClear
 from edge.spray.clearance.limits import check_room
-from edge.spray.clearance.zone import Passage
 from firmware_bridge.travel import Travel
 
 SLOPE, PERIOD_S, AGE_S, LAG_S = 0.662, 0.05, 0.08, 0.04
@@ -50,9 +49,9 @@ def walk(people, machine_m_s=lambda time_s: 1.5, length_m=20, sees=lambda time_s
             scan = Scan(0, 0, round(time_s * 1e9), travel, 1.5, -SLOPE, SLOPE, sightings)
             keep_clear.add_guard_scan(scan, camera_m, now_ns)
         nozzle_m = camera_m + speed_m_s * AGE_S - NOZZLE["offset_m"]
-        barred = keep_clear.dry_ground(0, Passage(now_ns, nozzle_m, max(speed_m_s, 0), 0.29)).barred
+        [dry] = keep_clear.dry_ground(camera_m + speed_m_s * AGE_S, max(speed_m_s, 0), now_ns)
         way = nozzle_m + speed_m_s * LAG_S, nozzle_m + speed_m_s * (LAG_S + PERIOD_S)
-        for span in spans.without([way], barred) if speed_m_s > 0 else ():
+        for span in spans.without([way], dry.barred) if speed_m_s > 0 else ():
             wet.append(span)
             for place_m in span:
                 landed_s = time_s + AGE_S + (place_m - nozzle_m) / speed_m_s
@@ -163,7 +162,7 @@ def kept_clear_by_nozzle(low_offset_m):
     keep_clear = KeepClear(demo_rig("all", camera=cameras, nozzle=nozzles))
     sighting = sighting_of(Person(5, 1.4), 0, 5)
     keep_clear.add_model_scan(Scan(0, 0, 0, Travel(0, 5, 1), 1.5, -SLOPE, SLOPE, (sighting,)), 5, 0)
-    return [keep_clear.dry_ground(nozzle, Passage(0, 3, 1, 0)).kept_clear for nozzle in range(3)]
+    return [dry.kept_clear for dry in keep_clear.dry_ground(20, 9, 0)]
 
 
 def test_one_cameras_sighting_holds_for_every_nozzle_of_its_side_and_no_other():
