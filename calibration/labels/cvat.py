@@ -1,6 +1,7 @@
 """CVAT's own XML, one file for many photos."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -14,6 +15,7 @@ from edge.errors import OrchardError
 from edge.vision.class_names import ClassNames
 
 _WITH_AREA = ("box", "polygon", "ellipse", "mask")
+_EXPORT_FOR_IMAGES = 'its tracks are not through one video; export it as "CVAT for images"'
 
 
 def cvat_annotations(
@@ -21,21 +23,45 @@ def cvat_annotations(
 ) -> dict[str, Annotation]:
     """By the key of each photo. The elements come as each one closes, and are emptied once they are read."""
     annotations = {}
+    video_size = None
+    by_frame = defaultdict(list)
     for element in elements:
-        if element.tag == "track":
-            raise OrchardError('it holds tracks through a video; export it as "CVAT for images"')
-        if element.tag != "image" or "name" not in element.attrib:
-            continue
-        subset = element.get("subset", path.stem)
-        key = find(element.attrib["name"], subset)
+        if element.tag == "original_size":
+            video_size = int(element.findtext("width", "")), int(element.findtext("height", ""))
+        elif element.tag == "track":
+            for shape in _visible_shapes(element):
+                by_frame[int(shape.attrib["frame"])].append(shape)
+        elif element.tag == "image" and "name" in element.attrib:
+            subset = element.get("subset", path.stem)
+            key = find(element.attrib["name"], subset)
+            if key:
+                size = int(element.attrib["width"]), int(element.attrib["height"])
+                annotations[key] = Annotation(path, "CVAT", _shapes(element, size, names), size, subset=subset)
+            element.clear()
+
+    for frame, shapes in by_frame.items():
+        if video_size is None:
+            raise OrchardError(_EXPORT_FOR_IMAGES)
+        key = find(f"frame_{frame:06}", "")
         if key:
-            size = int(element.attrib["width"]), int(element.attrib["height"])
-            drawn = [child for child in element if child.tag in _WITH_AREA]
-            drawn.sort(key=lambda child: int(child.get("z_order", 0)))
-            shapes = [_shape(child, size, names) for child in drawn]
-            annotations[key] = Annotation(path, "CVAT", shapes, size, subset=subset)
-        element.clear()
+            annotations[key] = Annotation(path, "CVAT", _shapes(shapes, video_size, names), video_size)
     return annotations
+
+
+def _visible_shapes(track: Element) -> Iterator[Element]:
+    """A track through a video has a shape for each frame, and one label for them all."""
+    if "task_id" in track.attrib:  # a project numbers its frames on from video to video
+        raise OrchardError(_EXPORT_FOR_IMAGES)
+    for shape in track:
+        if shape.tag in _WITH_AREA and shape.get("outside") != "1":
+            shape.set("label", track.attrib["label"])
+            yield shape
+
+
+def _shapes(elements: Iterable[Element], size: tuple[int, int], names: ClassNames) -> list[Shape]:
+    drawn = [element for element in elements if element.tag in _WITH_AREA]
+    drawn.sort(key=lambda element: int(element.get("z_order", 0)))
+    return [_shape(element, size, names) for element in drawn]
 
 
 def _shape(element: Element, size: tuple[int, int], names: ClassNames) -> Shape:

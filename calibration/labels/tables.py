@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from calibration.labels.text import read_text
+from calibration.labels.text import check_size
 from edge.errors import OrchardError
 
 _SEPARATORS = ",;\t|"
@@ -22,18 +22,22 @@ class Row:
 
     def under(self, titles: Sequence[str]) -> str | None:
         """The cell under the first of the titles that the table has."""
-        return next((self.cells[title] for title in titles if title in self.cells), None)
+        cell = next((self.cells[title] for title in titles if title in self.cells), None)
+        if cell and "\N{REPLACEMENT CHARACTER}" in cell:
+            raise OrchardError(f"line {self.line} is not UTF-8 text; save the table as UTF-8")
+        return cell
 
 
 def read_table(path: Path, headers: Sequence[set[str]], example: str) -> Iterator[Row]:
     """The rows below the first line that has all the titles of one of the headers."""
-    lines = read_text(path).split("\n")
+    check_size(path)
+    lines = path.read_text("utf-8-sig", errors="replace").split("\n")  # a column that we do not read may hold anything
     for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
         for separator in _SEPARATORS:
             titles = [re.sub(r"[\W_]", "", title.casefold()) for title in line.split(separator)]
             if any(header <= set(titles) for header in headers):
                 return _rows(lines, number, separator, titles)
-    raise OrchardError(f"it needs the header {example}; add or rename those columns")
+    raise OrchardError(f"it needs the header {example}; add or rename those columns, and save it as UTF-8")
 
 
 def _rows(lines: Sequence[str], header_line: int, separator: str, titles: Sequence[str]) -> Iterator[Row]:

@@ -54,6 +54,17 @@ CVAT_SHAPES = (
 )
 
 
+def cvat_tracks():
+    tracks = ""
+    for name, _, box in THINGS:
+        points = ";".join(f"{x},{y}" for x, y in corners(*box))
+        shapes = f'<polygon frame="7" outside="0" points="{points}"/>'
+        shapes += '<polygon frame="7" outside="1" points="0,0;9,0;9,9"/>'
+        tracks += f'<track label="{name}">{shapes}</track>'
+    size = "<original_size><width>80</width><height>60</height></original_size>"
+    return f"<annotations><meta>{size}</meta>{tracks}</annotations>"
+
+
 def voc_xml(things=THINGS):
     objects = "".join(
         f"<object><name>{name}</name><bndbox><xmin>{x0}</xmin><ymin>{y0}</ymin><xmax>{x1}</xmax><ymax>{y1}</ymax>"
@@ -90,6 +101,7 @@ OUTLINED = {
         "annotations/instances_default.json": json.dumps(brushed_coco("a.jpg", attributes={"occluded": False})),
     },
     "cvat for images": {"images/Train/a.jpg": None, "annotations.xml": cvat_xml(CVAT_SHAPES, 'subset="Train"')},
+    "cvat for video": {"images/frame_000007.JPG": None, "annotations.xml": cvat_tracks()},
     "cvat segmentation mask": {
         "JPEGImages/a.jpg": None,
         "SegmentationClass/a.png": Image.fromarray(COLOURS[TRUTH]),
@@ -204,6 +216,12 @@ def test_boxes_keep_their_classes(read, export):
     [photo] = read(BOXED[export])
     assert photo.mask is None
     assert list(zip(photo.box_classes, photo.boxes.tolist(), strict=True)) == [(n, list(box)) for _, n, box in THINGS]
+
+
+def test_a_column_of_notes_in_a_windows_encoding_does_not_matter(tmp_path):
+    (tmp_path / "boxes.csv").write_text("image;x0;y0;x1;y1;Größe\na.jpg;8;6;24;18;groß\n", encoding="cp1252")
+    [photo] = LabelledFolder(write_files(tmp_path, {"a.jpg": None}))
+    assert photo.boxes.tolist() == BOXES[:1]
 
 
 def test_a_real_crowd_is_no_single_fruit(read):

@@ -53,7 +53,7 @@ def pose(keypoints):
         (pose("0.55 0.55 2"), "YOLO pose"),
         (pose("0.55 0.55 0.65 0.6"), "YOLO pose"),
         (pose("0.55 0.55 0.93 0.65 0.6 0.88"), "YOLO pose"),
-        ({"annotations.xml": '<annotations><track id="0"/></annotations>'}, "CVAT for images"),
+        ({"annotations.xml": '<annotations><track id="0" task_id="3"/></annotations>'}, "CVAT for images"),
         ({"annotations.xml": '<annotations><image name="a.jpg"/></annotations>'}, "missing or wrong"),
     ],
 )
