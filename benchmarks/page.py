@@ -1,4 +1,4 @@
-"""The field page in Chromium, its cost to the loop, and what the checkerboard steps recover."""
+"""The field page's cost to the loop, and what the checkerboard steps recover."""
 
 import os
 import tempfile
@@ -20,19 +20,11 @@ from calibration.rig.scale import measure_scale
 from edge.errors import OrchardError
 from edge.logs.reading import runs_in
 from edge.logs.records import FRAME
-from edge.media.files import media_at
 from edge.rig.settings import Camera, Rig
 from tests.support.boards import LENS_POSES, BoardCamera, focal_px
-from tests.support.field import Field, on_photo, phone, swipe
+from tests.support.field import Field
 from tests.support.wires import Board, eventually, started, state_of
 
-_STOPWATCH = """() => {
-  window.times = [];
-  let lifted;
-  document.getElementById("stage").addEventListener("pointerup", (event) => (lifted = event.timeStamp));
-  document.getElementById("overlay").addEventListener("load", () =>
-    requestAnimationFrame(() => { if (lifted) times.push(performance.now() - lifted); lifted = null; }));
-}"""
 _SPRAYING = """mode = "fruit"
 camera = {{source = "picamera2"}}
 link = {{port = "{port}"}}
@@ -40,27 +32,6 @@ speed = {{source = "fixed", fixed_m_s = 1.0}}
 nozzle = [{{bottom_m = 0.7, top_m = 1.2, offset_m = 1.2}}, {{bottom_m = 1.2, top_m = 1.7, offset_m = 1.2}}]
 """
 _ROUNDS, _ROUND_S = 30, 4
-
-
-def _strokes(link: str, photos: list[Path]) -> dict[str, dict[str, float]]:
-    random, table = np.random.default_rng(0), {}
-    with phone() as page:
-        page.goto(f"{link}#teach")
-        page.set_input_files("#files", photos)
-        page.wait_for_selector("#guesses:visible")
-        page.evaluate(_STOPWATCH)
-        for number in range(len(photos)):
-            page.locator("#thumbnails button").nth(number).tap()
-            page.locator("#guesses button").first.tap()
-            page.wait_for_selector("#guesses", state="hidden")
-            for count in range(20 * (number + 1 in (1, 5, len(photos)))):
-                page.locator("#brushes button").nth(count % 4).tap()
-                x, y = random.uniform(0.1, 0.7, 2)
-                swipe(page, (on_photo(page, x, y), on_photo(page, x + 0.1, y + 0.05)))
-                eventually(lambda count=count: page.evaluate("times.length") > count)
-            if times := page.evaluate("times.splice(0)"):
-                table[f"{number + 1} photos"] = {"median_ms": round(np.median(times)), "slowest_ms": round(max(times))}
-    return table
 
 
 @contextmanager
@@ -158,4 +129,3 @@ def tables(data: Path) -> Tables:
         with Board(field.port), started("run", field.rig), field.page_server() as server:
             eventually(lambda: state_of(field.rig).get("frames"))
             yield "The loop while it is watched", _watching(field, server.link)
-            yield "From a stroke's end to the new overlay", _strokes(server.link, media_at(photos)[:24])

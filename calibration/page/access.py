@@ -10,6 +10,7 @@ from flask.typing import ResponseReturnValue
 from edge.atomic import write_atomically
 
 _LEAST_TOKEN_LENGTH = 20
+_MACHINE_ID = Path("/etc/machine-id")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -20,19 +21,17 @@ _HEADERS = {
 
 def page_token(rig_file: Path, renew: bool = False) -> str:
     """It is kept beside the rig file, so that a printed QR code goes on working."""
-    return _lasting_code(rig_file.with_name(f".{rig_file.name}.token"), renew)
-
-
-def robot_id(rig_file: Path) -> str:
-    """Every robot's hotspot has the same address, so a phone keeps what waits for each under this."""
-    return _lasting_code(rig_file.with_name(f".{rig_file.name}.id"), renew=False)
-
-
-def _lasting_code(path: Path, renew: bool) -> str:
+    path = rig_file.with_name(f".{rig_file.name}.token")
     is_usable = not renew and path.exists() and len(path.read_text().strip()) >= _LEAST_TOKEN_LENGTH
     if not is_usable:
         write_atomically(path, secrets.token_urlsafe(18).encode(), durable=True, mode=0o640)
     return path.read_text().strip()
+
+
+def robot_id(folder: Path) -> str:
+    """Every robot's hotspot has the same address, so a phone keeps what waits for each under this."""
+    machine = _MACHINE_ID.read_bytes() if _MACHINE_ID.exists() else b""
+    return hashlib.sha256(machine + bytes(folder.resolve())).hexdigest()[:16]
 
 
 def page_link(host: str, port: int, token: str) -> str:

@@ -42,7 +42,7 @@ def make_app(viewfinder: Viewfinder, folder: Path) -> Flask:
     @app.get("/")
     def index() -> str:
         return render_template(
-            "index.html", robot_id=robot_id(rig_file), number_fields=NUMBER_FIELDS, max_upload_bytes=MAX_UPLOAD_BYTES
+            "index.html", robot_id=robot_id(folder), number_fields=NUMBER_FIELDS, max_upload_bytes=MAX_UPLOAD_BYTES
         )
 
     for kind in REFUSED_ERRORS:

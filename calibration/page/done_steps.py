@@ -48,6 +48,8 @@ class DoneSteps:
     def of(self, rig: Rig, camera: int, view: View) -> list[str]:
         record = StepRecord(self._rig_file)
         figures_by_step = _figures_by_step(rig, camera)
+        if not rig.nozzles_of(camera):
+            del figures_by_step["timing"]
         try:
             check_bands(rig, camera, (view.width_px, view.height_px))
         except OrchardError:

@@ -21,10 +21,6 @@ class EncoderDrive:
         self._read_ticks: Callable[[], int] | None = None
         self._finished_ticks: int | None = None
 
-    @property
-    def is_counting(self) -> bool:
-        return self._read_ticks is not None
-
     def ticks(self) -> int | None:
         """None unless a drive has been started. If the link has broken, the drive ends."""
         with self._lock:

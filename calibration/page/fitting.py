@@ -77,7 +77,7 @@ class Fitter:
             was_stopped = done.returncode in (-signal.SIGTERM, -signal.SIGINT)  # as the page is about to be
             if not was_stopped:
                 self._under_way.unlink()
-        except (OSError, OrchardError, subprocess.TimeoutExpired) as error:
+        except (OSError, ValueError, OrchardError, subprocess.TimeoutExpired) as error:
             self._problem = f"the fit failed: {error}"
         finally:
             self._fitting.release()

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from calibration.labels.masks import MASK_ENDINGS, MaskReader, mask_source
 from calibration.labels.names import by_stem, stem_of
-from calibration.page.brushes import Dabs, Stroke
+from calibration.page.brushes import Dabs, Edit, Stroke
 from calibration.page.exchange import jpeg
 from calibration.page.own_classes import class_table_of
 from calibration.page.same_photos import same_photo
@@ -140,6 +140,10 @@ class PaintedFolder:
         photo.replace(removed / f"{photo.stem} {moment}{photo.suffix}")
         self._history_file(photo).unlink(missing_ok=True)
         self.refresh()
+
+    def has(self, edit: Edit) -> bool:
+        history, _ = self._history_and_mask(edit.photo, self._size_for_edit(edit.photo))
+        return history.knows(edit.id)
 
     def paint(self, edit: Stroke | Dabs) -> None:
         """The mask is on the disk when this returns. An edit that has come before changes nothing."""

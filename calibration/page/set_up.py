@@ -244,7 +244,7 @@ def setup_routes(viewfinder: Viewfinder) -> Blueprint:
 
     @routes.get("/ticks")
     def ticks() -> dict[str, Any]:
-        return {"ticks": drive.ticks(), "is_counting": drive.is_counting}
+        return {"ticks": drive.ticks()}
 
     @routes.post("/encoder-start")
     def encoder_start() -> dict[str, Any]:

@@ -173,7 +173,8 @@ def teach_routes(painted: PaintedFolder, viewfinder: Viewfinder) -> Blueprint:
     def guess() -> dict[str, Any]:
         given = received(Guess)
         with holding(painted.lock):
-            painted.paint(given.dabs(preview().features(given.photo).frame))
+            if not painted.has(given):  # on a slow robot, a phone would give up on each repeat in turn
+                painted.paint(given.dabs(preview().features(given.photo).frame))
         return {}
 
     @routes.post("/undo")

@@ -15,6 +15,7 @@ from edge.rig.lens import corrected
 from edge.rig.settings import Rig
 from edge.rig.view import View
 from edge.vision.scaling import size_of
+from firmware_bridge.messages import MAX_NOZZLES
 
 _HIGHEST_CM = 1200  # that a rig file takes
 _BLACK, _AMBER = (0, 0, 0), (0, 230, 255)
@@ -38,6 +39,9 @@ def set_bands(
         raise OrchardError("there is no band; give one for each nozzle")
     if offset_m is None and not places:
         raise OrchardError("the nozzles' offset is not known yet; give how far they are behind the camera")
+    outputs_left = MAX_NOZZLES - (len(rig.nozzle) - len(places))
+    if len(bands_m) > outputs_left:
+        raise OrchardError(f"a controller drives at most {MAX_NOZZLES} nozzles; give this camera up to {outputs_left}")
     given = {"offset_m": offset_m, "flow_l_min": flow_l_min}
     for_all = {key: value for key, value in given.items() if value is not None}
     heights = [{"bottom_m": round(bottom_m, 3), "top_m": round(top_m, 3)} for bottom_m, top_m in bands_m]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge.errors import OrchardError
-from edge.rig.settings import Rig
+from edge.rig.settings import Rig, Section
 
 SPEED_RANGE_M_S = 0.1, 10
 
@@ -37,3 +37,12 @@ def check_speed(speed_m_s: float) -> None:
     least_m_s, most_m_s = SPEED_RANGE_M_S
     if not least_m_s <= speed_m_s <= most_m_s:
         raise OrchardError(f"a speed of {speed_m_s:g} m/s is not from {least_m_s} to {most_m_s}; divide km/h by 3.6")
+
+
+def allowed_range(section: type[Section], key: str) -> tuple[float, float]:
+    """The least and the most that the rig file takes."""
+    schema = section.model_json_schema()["properties"][key]
+    limits = schema.get("anyOf", [schema])[0]  # an optional key has its number first
+    if "minimum" in limits:
+        return limits["minimum"], limits["maximum"]
+    return limits["exclusiveMinimum"] + 0.01, limits["maximum"]

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from calibration.rig.checkerboard import Board, BoardView, find_board
-from calibration.rig.measurement import Measurement
+from calibration.rig.measurement import Measurement, allowed_range
 from calibration.rig.viewfinder import Viewfinder
 from edge.arrays import Array
 from edge.errors import OrchardError
 from edge.rig.lens import camera_matrix
-from edge.rig.settings import Camera, Rig
+from edge.rig.settings import Camera, Rig, Row
 from edge.rig.view import View
 
 _MOST_SWING_DEG = 35  # of the board, about the vertical
@@ -45,6 +45,9 @@ def measure_scale(views: Sequence[BoardView], board: Board, rig: Rig, camera: in
     distance_m = float(np.median(distances_m))
     if np.ptp(distances_m) > _MOST_DISTANCE_SPREAD * distance_m:
         raise OrchardError("the board's distance changed between the pictures; hold it still against the canopy")
+    least_m, most_m = allowed_range(Row, "distance_m")
+    if not least_m <= distance_m <= most_m:
+        raise OrchardError(f"the board seems to be {distance_m:.2f} m away; check the size of its squares")
 
     words = f"{_distance_in_words(view, distance_m)} {_tilt_in_words(tilt_deg, read_deg)}"
     return Measurement(words, {_distance_key(rig, camera): round(distance_m, 3), "camera.tilt_deg": tilt_deg}, camera)

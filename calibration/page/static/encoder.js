@@ -1,12 +1,20 @@
 // The encoder step's count, and the buttons that go with it.
 
-import { get } from "./robot.js";
+import { change, get } from "./robot.js";
 import { $, tell } from "./screen.js";
 
-let counting = false;
+let isOwnCount = false; // another phone's count is not ours to stop
 let requests = 0;
 
-export const isCounting = () => counting;
+export function noteRequest(action) {
+  isOwnCount = action === "encoder-start";
+}
+
+// A loop must not stay paused for a count that is out of sight. If this fails, the header still says "Paused".
+export function stopOwnCount() {
+  if (isOwnCount) change("encoder-cancel").catch(() => {});
+  isOwnCount = false;
+}
 
 export async function showTicks() {
   const request = ++requests;
@@ -16,7 +24,6 @@ export async function showTicks() {
   $("ticks").classList.toggle("stale", Boolean(answer.problem));
   if (answer.problem) return;
   const hasCount = answer.ticks !== null;
-  counting = answer.is_counting;
   $("ticks").textContent = hasCount ? `${answer.ticks} ticks` : "–";
   $("encoder-start").disabled = hasCount;
   $("encoder-end").hidden = !hasCount;

@@ -2,7 +2,7 @@
 
 import { bandsInMetres, showBands } from "./bands.js";
 import { CameraChooser } from "./camera_chooser.js";
-import { isCounting, showTicks } from "./encoder.js";
+import { noteRequest, showTicks, stopOwnCount } from "./encoder.js";
 import { forgetLive, forgetSharpest, showLive } from "./live.js";
 import { isAddingCamera, showMachine, startAddingCamera } from "./machine.js";
 import { isNumberField, valueOf } from "./numbers.js";
@@ -126,14 +126,8 @@ function stopAddingCamera() {
   showMachine(steps.rig);
 }
 
-// A loop must not stay paused for a count that is out of sight.
-function stopCounting() {
-  const mayBeCounting = isCounting() || lookOf($("encoder")) === "working";
-  if (mayBeCounting) send($("encoder"), "encoder-cancel", {});
-}
-
 function go(form) {
-  if (step.id === "encoder" && form !== step) stopCounting();
+  if (form !== step) stopOwnCount();
   if (isAddingCamera()) stopAddingCamera();
   if (steps.outcome(form.id, cameras.chosen)?.look === "saved") steps.clearOutcome(form.id, cameras.chosen);
   step = form;
@@ -155,6 +149,7 @@ function showOutcomeOf(form) {
 
 async function send(form, action, fields) {
   const isRewired = (refusal) => confirm(`${sentence(refusal)} Have you done that?`);
+  noteRequest(action);
   const sent = steps.send(form.id, cameras.chosen, action, fields, isRewired);
   showOutcomeOf(form);
   const answer = await sent;
@@ -221,7 +216,7 @@ $("camera-remove").onclick = () => {
   if (confirm(`Remove camera "${cameras.chosen}", with its settings and its nozzles?`)) send(step, "camera-remove", {});
 };
 $("board").href = address("checkerboard.pdf");
-addEventListener("hashchange", () => step.id === "encoder" && location.hash !== "#setup" && stopCounting());
+addEventListener("hashchange", () => location.hash === "#setup" || stopOwnCount());
 
 poll(500, async () => {
   const isDue = loadProblem || !isLoaded() || Date.now() > loadedAt + RELOAD_MS;

@@ -85,6 +85,12 @@ def count_the_encoder(page, field, board):
     expect(page.locator("#status")).to_have_text("Counting fruit, no spray")
 
     submit(page, "Start", "Counting")
+    expect(page.locator("#status")).to_have_text("Paused for set-up")
+    tap(page, "8")
+    expect(page.locator("#status")).to_have_text("Counting fruit, no spray")
+
+    tap(page, "7")
+    submit(page, "Start", "Counting")
     board.roll(10_000)
     expect(page.locator("#ticks")).to_have_text(re.compile("1000[01] ticks"))
     look(page, "07 encoder")

@@ -92,6 +92,13 @@ def test_waiting_strokes_outlast_a_disk_error_a_second_tab_and_a_restart(page, s
     assert rows_painted(site) == [2, 3]
 
 
+def test_strokes_that_waited_under_the_first_release_are_sent(page, site):
+    waiting = [{"photo": "row", "brush": 1, "radius": 0.01, "points": [[0.5, 0.6]]}]
+    page.evaluate("(strokes) => localStorage.setItem('strokes', JSON.stringify(strokes))", waiting)
+    page.reload()
+    assert eventually(lambda: rows_painted(site), 90) == [6]
+
+
 def test_a_second_finger_keeps_a_stroke_but_a_pinch_paints_nothing(page, site):
     start, end = on_photo(page, 0.4, 0.2), on_photo(page, 0.6, 0.2)
     touch(page, "touchStart", start)
