@@ -94,7 +94,7 @@ class ChangeLog:
         else:
             unfinished.reply = {"words": "Saved."}, 200
             with suppress(OrchardError):  # a running loop may not have been told yet
-                ask(self._rig_file, "reload")
+                ask(self._rig_file, "reload", may_stop_spraying=True)
 
     def _digest_of_files(self) -> str:
         photo_names = [path.name for path in files_in(self._photo_folder, PHOTO_ENDINGS)]

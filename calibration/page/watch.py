@@ -22,7 +22,7 @@ _PERIOD_S = 0.2
 _PATIENCE_S = 1.5
 _SHOWN_PX, _SHOWN_SIDE_BY_SIDE_PX = 640, 400
 # The machine stays armed through these, so nothing else would tell a driver that trees are being missed.
-_ALARMS = "doubtful", "knocked", "guard"
+_ALARMS = FaultKind.DOUBTFUL.value, FaultKind.KNOCKED.value, FaultKind.GUARD.value
 
 
 class _LoopNews:

@@ -124,7 +124,7 @@ def _write_and_reload(rig_file: Path, text: str, with_models_of: Rig | None) -> 
 
 def _reload(rig_file: Path, with_models_of: Rig | None) -> None:
     try:
-        answer = ask(rig_file, "reload", _RELOAD_PATIENCE_S)
+        answer = ask(rig_file, "reload", _RELOAD_PATIENCE_S, may_stop_spraying=True)
     except NotRunningError:
         return
     if with_models_of is None:

@@ -30,6 +30,8 @@ def choose_camera_and_controller(page, field):
     page.locator("[name=source]").select_option("picamera2")
     page.locator("[name=port]").select_option(str(field.port))
     page.get_by_label("Lens above ground").fill("1")
+    page.get_by_text("For the spray record").tap()
+    page.get_by_label("Robot's name").fill("sprayer-1")
     submit(page, "Save", "Saved")
     expect(page.locator("#live-problem")).to_be_hidden()
     look(page, "01 machine")
@@ -71,7 +73,9 @@ def drag_the_bands(page, field, row):
     page.locator("#steps").scroll_into_view_if_needed()
     drag_last_top_grip(page, 1 / 4)
     page.get_by_label("Behind the camera").fill("1.2")
+    page.get_by_label("Flow of each").fill("0.8")
     submit(page, "Save", "2 nozzles wet")
+    page.locator("#steps").scroll_into_view_if_needed()
     look(page, "06 bands")
     assert read_rig(field.rig).nozzle[1].top_m == pytest.approx(1 + 1.5 * 120 / focal_px(74), abs=0.03)
 

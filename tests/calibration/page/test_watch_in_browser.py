@@ -152,13 +152,13 @@ def test_own_classes_show_by_name_and_each_fruit_class_apart(page, state, frame)
 
 def test_keeping_clear_is_shown_and_a_failed_guard_is_an_alarm(page, state):
     line = "keeping clear: person on the left"
-    state |= {"kept_clear_m": 3.2, "litres": 41.5, "faults": [line], "fault_kinds": ["keeping clear"]}
+    state |= {"kept_clear_m": 3.2, "litres": 41.5, "faults": [line], "fault_kinds": [FaultKind.KEEPING_CLEAR.value]}
     expect(page.locator("#status")).to_have_text("Armed: keeping clear")
     expect(page.locator("#figures div", has_text="Kept clear")).to_contain_text("3.2 m")
     assert page.locator("#alarms").is_hidden()
     look(page, "46 keeping clear")
     open_tab(page, "Set up")
-    state |= {"faults": ["the guard has stalled; restart the loop"], "fault_kinds": ["guard"]}
+    state |= {"faults": ["the guard has stalled; restart the loop"], "fault_kinds": [FaultKind.GUARD.value]}
     expect(page.locator("#alarms.standing")).to_contain_text("The guard has stalled")
 
 
