@@ -75,7 +75,7 @@ class Output:
         """The model or the guard has found something to avoid in that step's frame."""
 
     def on_health(self, health: Health) -> None:
-        """Each second, and at the end."""
+        """Each second, at each headland, and at the end."""
 
     def on_fault(self, fault: Fault, has_ended: bool) -> None:
         pass

@@ -84,7 +84,7 @@ class Robot:
         self._turn = threading.Lock()  # held through the outputs, which may wait for the line if they follow a file
         self._deciding = threading.Lock()  # never held for long
         self._work_ns: deque[int] = deque(maxlen=_LATENCY_FRAMES)
-        self._next_health_ns = 0
+        self._next_health_ns = self._reported_headlands = 0
 
     def handle(self, frame: Frame | CameraFault, camera: int = 0) -> None:
         if isinstance(frame, CameraFault):
@@ -184,11 +184,11 @@ class Robot:
         for fault, has_ended in self.faults.update(faults):
             for output in self._outputs:
                 output.on_fault(fault, has_ended)
-        if now_ns >= self._next_health_ns:
+        if now_ns >= self._next_health_ns or self.decider.headlands != self._reported_headlands:
             self._report_health(now_ns)
 
     def _report_health(self, now_ns: int) -> None:
-        self._next_health_ns = now_ns + _HEALTH_PERIOD_NS
+        self._next_health_ns, self._reported_headlands = now_ns + _HEALTH_PERIOD_NS, self.decider.headlands
         status = self._link.status if self._link else None
         health = Health(now_ns, self.totals(), status, self.decider.take_cells(), self.decider.headlands)
         for output in self._outputs:

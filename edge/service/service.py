@@ -95,9 +95,9 @@ class Service:
                 has_ended = run_cameras(robot, setup.sources, self._drives_on)
                 robot.finish()
             self._page.forget()
-        known_kinds = {fault.kind for fault in robot.faults.standing}
+        known = robot.faults.standing
         for fault in (fault for output in outputs for fault in output.faults()):
-            if fault.kind == FaultKind.LOG and fault.kind not in known_kinds:  # met while the last records were written
+            if fault.kind == FaultKind.LOG and fault not in known:  # met while the last records were written
                 self._console.on_fault(fault, has_ended=False)
         return robot.summary(), has_ended
 
