@@ -9,7 +9,7 @@ from benchmarks.commands import Cost, cost_of
 from benchmarks.interfaces import enlarged, photo_folder, segmenting
 from benchmarks.timing import Tables, frames_in
 from edge.logs.reading import runs_in
-from edge.logs.summary import summarise
+from edge.record.timeline import read_timeline
 
 
 def _photos(frames, scratch: Path, times: int) -> dict[str, Cost]:
@@ -23,7 +23,8 @@ def _photos(frames, scratch: Path, times: int) -> dict[str, Cost]:
 def _logs(one_run: Path, scratch: Path, times: int) -> dict[str, Cost]:
     """One simulated minute, again and again."""
     [run] = runs_in(one_run)
-    for copy in range(round(times * 3600 / summarise(run).figures.duration_s)):
+    timeline = read_timeline(run)
+    for copy in range(round(times * 3600e9 / (timeline.ended_ns - timeline.times_ns[0]))):
         shutil.copytree(run.folder, scratch / "logs" / f"run-{copy:06}-000000", copy_function=os.link)
     return {
         "logs summary, 1 hour": cost_of("logs", "summary", scratch / "logs"),

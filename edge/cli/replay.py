@@ -22,7 +22,7 @@ def replay(logs: Path, rig_file: Path | None, model: str | None, as_json: bool) 
     """
     *earlier, run = runs_in(logs)
     if earlier:
-        say(f"Replaying the last run, {run.folder}. To choose another, give its folder.")
+        say(f"Replaying the newest run, {run.title}. To choose another than {run.folder}, give its folder.")
     rig = read_rig(rig_file) if rig_file else run.rig
     if model and not run.rig.logs.every_frame and not rig_file:
         report(asdict(try_on_samples(run, edge.load(model))), as_json)
@@ -31,9 +31,11 @@ def replay(logs: Path, rig_file: Path | None, model: str | None, as_json: bool) 
     models = [edge.load(name) for name in names] if model or needs_pictures(run, rig) else []
     figures = replay_run(run, rig, models)
     report(asdict(figures), as_json)
+    for what in figures.not_compared:
+        say(f"Not compared: {what}.")
     if figures.gaps:
         say("Part of the log is missing, so the replay may differ after each gap.")
-    elif figures.identical or rig_file or model:
+    elif figures.identical is not False or rig_file or model:
         return
     elif run.is_current_format:
         raise edge.OrchardError(f"the replay differs from the log, which version {run.about['software']} wrote")

@@ -8,13 +8,16 @@ need this shell, and only `_fetch` would go.
 import hashlib
 import os
 import re
+import secrets
 import shlex
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from edge.errors import OrchardError
+from edge.logs.deletions import DELETIONS_NAME, deleted_names, names_in, note_deleted
 from edge.logs.records import SEGMENT_NAME
 from edge.logs.remote_shell import RemoteShell, remote_shell
 
@@ -54,16 +57,49 @@ def robot_folder(host: str) -> str:
 
 
 def pull_robot(host: str, settings: PullSettings, on_bytes: Callable[[int], object] = lambda count: None) -> Pulled:
-    """Never raises for the robot's sake: `error` says what stopped it. What arrived is kept for the next pull."""
+    """Never raises: `error` says what stopped it. What arrived is kept for the next pull."""
     pulled = Pulled()
     try:
         with remote_shell(host, settings.ssh_config) as shell:
             transfer = _Transfer(shell, settings, pulled, on_bytes)
-            for segment in _wanted_segments(shell, settings):
-                transfer.pull(segment, settings.to / robot_folder(host) / segment.name)
+            folder, segments = settings.to / robot_folder(host), _wanted_segments(shell, settings)
+            if settings.delete:
+                _refuse_own_folder(shell, folder, segments)
+            _pull_deletions(shell, folder)
+            for segment in segments:
+                transfer.pull(segment, folder / segment.name)
     except OrchardError as error:
         pulled.error = str(error)
+    except OSError as error:
+        pulled.error = f"cannot write {error.filename or settings.to} ({error.strerror}); free or mend that disk"
     return pulled
+
+
+def _refuse_own_folder(shell: RemoteShell, folder: Path, segments: list[_Segment]) -> None:
+    """Leaves a file wherever a copy would go, and looks for it on the robot. Names alone miss links and mounts."""
+    folder.mkdir(parents=True, exist_ok=True)
+    places = {folder, *((folder / segment.name).resolve().parent for segment in segments)}
+    probe_name = f".probe-{secrets.token_hex(8)}"
+    runs = sorted({segment.name.partition("/")[0] for segment in segments})
+    with ExitStack() as probes:
+        for place in filter(Path.is_dir, places):
+            (place / probe_name).touch()
+            probes.callback((place / probe_name).unlink, missing_ok=True)
+        # By name too, since a network mount may list a folder from its cache.
+        by_name = f"for run in . {' '.join(runs)}; do [ -e $run/{probe_name} ] && echo seen; done"
+        is_seen = shell.answer(f"{by_name}; find . -name {probe_name}")
+    if is_seen:
+        raise OrchardError(
+            f"{folder} is in the robot's own log folder, so --delete would remove the only copy; give another --to"
+        )
+
+
+def _pull_deletions(shell: RemoteShell, folder: Path) -> None:
+    """Adds to our list, so that a robot's new image does not erase what its old one lost."""
+    new_names = names_in(shell.lines(f"cat {DELETIONS_NAME} 2>/dev/null")) - deleted_names(folder)
+    if new_names:
+        folder.mkdir(parents=True, exist_ok=True)
+        note_deleted(folder, sorted(new_names))
 
 
 def _wanted_segments(shell: RemoteShell, settings: PullSettings) -> list[_Segment]:

@@ -2,24 +2,25 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
-from mcap.records import Channel, Footer, McapRecord, Message, Metadata
-from mcap.stream_reader import StreamReader
+from pydantic_core import from_json
 
 from edge.errors import OrchardError
+from edge.logs import records
 from edge.logs.frames import frame_from_version_1
-from edge.logs.records import FRAME, HEALTH, LOG_FORMAT_VERSION, MASKS, PICTURES, READABLE_VERSIONS, Fields
-from edge.logs.segments import METADATA_NAME
+from edge.logs.records import Fields
+from edge.logs.segment_file import Batch, Message, opened_segment
 from edge.outputs import RunStart
 from edge.rig.file import rig_from
 from edge.rig.settings import Rig
+from edge.vision.classes import BUILT_IN, ClassTable, PixelClass, Role
 
-_LARGEST_RECORD = 64 << 20
+_JSON_METADATA = "rig", "start", "classes", "reasons"
 
 
 @dataclass(frozen=True)
@@ -47,23 +48,41 @@ class Run:
         self.folder, self._segments = segments[0].parent, sorted(segments)
         self.cut_short: set[str] = set()
         """The segments found, so far, to lack their end: cut by a power loss or a kill, or still being written."""
+        self.damaged: set[str] = set()
+        """Those found, so far, to have a part that cannot be read."""
 
     @cached_property
-    def about(self) -> dict[str, str]:
-        """Empty if no segment has even its header."""
+    def _header(self) -> dict[str, str]:
+        """Every segment has a copy, without a checksum, so one that cannot be parsed is passed over."""
         for segment in self._segments:
-            for record in self._raw(segment):
-                if isinstance(record, Metadata) and record.name == METADATA_NAME:
-                    if record.metadata.get("format_version") not in READABLE_VERSIONS:
-                        raise OrchardError(
-                            f"{segment} has a newer log format than {LOG_FORMAT_VERSION}; upgrade orchard-edge"
-                        )
-                    return record.metadata
+            with opened_segment(segment) as file, contextlib.suppress(ValueError):
+                about = file.about()
+                for name in _JSON_METADATA:
+                    json.loads(about.get(name, "{}"))
+                if about.get("format_version", "").isdecimal():
+                    return about
         return {}
 
     @property
+    def about(self) -> dict[str, str]:
+        """Empty if no segment has even its header."""
+        if self._header and self._header["format_version"] not in records.READABLE_VERSIONS:
+            newest = records.LOG_FORMAT_VERSION
+            raise OrchardError(f"{self.folder} has a newer log format than {newest}; upgrade orchard-edge")
+        return self._header
+
+    @property
     def is_current_format(self) -> bool:
-        return self.about.get("format_version") == str(LOG_FORMAT_VERSION)
+        return self.about.get("format_version") == str(records.LOG_FORMAT_VERSION)
+
+    @property
+    def robot(self) -> str | None:
+        """None for format 1."""
+        return self.about.get("robot")
+
+    @property
+    def title(self) -> str:
+        return f"{self.folder.name} of {self.robot}" if self.robot else self.folder.name
 
     @property
     def start(self) -> RunStart:
@@ -71,57 +90,102 @@ class Run:
 
     @cached_property
     def rig(self) -> Rig:
-        if not self.about:
+        if "rig" not in self.about:
             raise OrchardError(f"{self.folder} holds no whole record; choose another run")
         return rig_from(json.loads(self.about["rig"]), f"the rig of {self.folder}")
 
-    def records(self, kind: str) -> Iterator[Record]:
+    def class_table(self, camera: int) -> ClassTable:
+        if "classes" not in self.about:
+            return BUILT_IN
+        classes = json.loads(self.about["classes"])[camera]
+        return ClassTable(tuple(PixelClass(one["id"], one["name"], Role(one["role"])) for one in classes))
+
+    def order_ns(self) -> int:
+        """Later for later runs. Numbers start again on a new image, so without the robot's own word it is the time."""
+        if self._header.get("order_ns", "").isdecimal():
+            return int(self._header["order_ns"])
+        for segment in self._segments:
+            with opened_segment(segment) as file:
+                first = next(file.chunks(), None)
+            if first:
+                return first.time_ns
+        return self._segments[-1].stat().st_mtime_ns
+
+    def segments(self, kind: str) -> list[Path]:
         """`kind` is "results" or "pictures"."""
-        for segment in self._segments if self.about else ():
-            topics = {}
-            for record in self._raw(segment) if segment.name.endswith(f".{kind}.mcap") else ():
-                if isinstance(record, Channel):
-                    topics[record.id] = record.topic
-                elif isinstance(record, Message):
-                    topic, fields = topics[record.channel_id], json.loads(record.data)
-                    if topic == FRAME and self.about["format_version"] == "1":
-                        fields = frame_from_version_1(fields, record.log_time - record.publish_time)
-                    yield Record(topic, record.log_time, record.publish_time, record.sequence, fields)
+        return [segment for segment in self._segments if segment.name.endswith(f".{kind}.mcap")]
+
+    def batches(self, kind: str) -> Iterator[Batch]:
+        for segment in self.segments(kind):
+            with opened_segment(segment) as file:
+                for batch in file.batches(list(file.chunks())):
+                    if self.about and len(batch):
+                        yield batch
+            if file.is_cut_short:
+                self.cut_short.add(segment.name)
+            if file.is_damaged:
+                self.damaged.add(segment.name)
+
+    def records(self, kind: str, *topics: str) -> Iterator[Record]:
+        """By default, those of all topics."""
+        for batch in self.batches(kind):
+            wanted = batch.only(*topics) if topics else batch
+            yield from map(self._record, wanted.messages())
 
     def last_health(self) -> Fields:
         """Reads only the run's last two minutes. Empty if they hold none."""
-        results = [segment for segment in self._segments if segment.name.endswith(".results.mcap")]
-        health: Fields = {}
-        for record in Run(results[-2:]).records("results") if results else ():
-            if record.topic == HEALTH:
-                health = record.fields
-        return health
+        results = self.segments("results")
+        healths = list(Run(results[-2:]).records("results", records.HEALTH)) if results else []
+        return healths[-1].fields if healths else {}
 
     def pictures(self) -> Iterator[Picture]:
-        for picture, mask in pairwise(self.records("pictures")):
-            if picture.topic not in PICTURES or picture.time_ns != mask.time_ns:
-                continue
-            camera = PICTURES.index(picture.topic)
-            if mask.topic == MASKS[camera]:
-                frame = int(picture.fields["frame_id"])
-                yield Picture(camera, frame, picture.time_ns, picture.fields["data"], mask.fields["data"])
+        return pictures_in(message for batch in self.batches("pictures") for message in batch.messages())
 
-    def _raw(self, segment: Path) -> Iterator[McapRecord]:
-        # A cut file fails in mcap, struct or zstandard, whose errors have no common base.
-        with segment.open("rb") as file, contextlib.suppress(Exception):
-            for record in StreamReader(file, validate_crcs=True, record_size_limit=_LARGEST_RECORD).records:
-                if isinstance(record, Footer):
-                    return
-                yield record
-        self.cut_short.add(segment.name)
+    def losses(self) -> list[str]:
+        """What has been found so far to be lost, in words."""
+        losses = [] if self._header else ["no file of it has a whole header, so nothing could be read"]
+        losses += [f"{name} is damaged, and part of it could not be read" for name in sorted(self.damaged)]
+        losses += [f"{name} lacks its end: it was cut, or is still being written" for name in sorted(self.cut_short)]
+        return losses + self._missing_results()
+
+    def _missing_results(self) -> list[str]:
+        stems = [segment.name.partition(".")[0] for segment in self.segments("results")]
+        if not stems:
+            return ["it has pictures but no results"]
+        numbers = sorted(int(stem) for stem in stems if stem.isdecimal())
+        missing = []
+        for earlier, later in pairwise([-1, *numbers]):
+            if later - earlier == 2:
+                missing.append(f"{earlier + 1:06}.results.mcap is missing")
+            elif later - earlier > 2:
+                missing.append(f"{earlier + 1:06}.results.mcap to {later - 1:06}.results.mcap are missing")
+        return missing
+
+    def _record(self, message: Message) -> Record:
+        fields = from_json(message.data)
+        if message.topic == records.FRAME and not self.is_current_format:
+            fields = frame_from_version_1(fields, message.time_ns - message.published_ns)
+        return Record(message.topic, message.time_ns, message.published_ns, message.sequence, fields)
+
+
+def pictures_in(messages: Iterable[Message]) -> Iterator[Picture]:
+    for picture, mask in pairwise(messages):
+        if picture.topic not in records.PICTURES or picture.time_ns != mask.time_ns:
+            continue
+        camera = records.PICTURES.index(picture.topic)
+        if mask.topic == records.MASKS[camera]:
+            fields = from_json(picture.data)
+            yield Picture(
+                camera, int(fields["frame_id"]), picture.time_ns, fields["data"], from_json(mask.data)["data"]
+            )
 
 
 def runs_in(path: Path) -> list[Run]:
-    """Those at any depth under a folder, the oldest of each robot first."""
+    """Those at any depth under a folder, the oldest first."""
     by_folder: dict[Path, list[Path]] = {}
     for segment in [path] if path.is_file() else sorted(path.rglob("*.mcap")):
         if not segment.name.startswith("."):
             by_folder.setdefault(segment.parent, []).append(segment)
     if not by_folder:
         raise OrchardError(f"{path} holds no logs; give the folder that `orchard run` or `orchard logs pull` wrote")
-    return [Run(segments) for segments in by_folder.values()]
+    return sorted(map(Run, by_folder.values()), key=Run.order_ns)

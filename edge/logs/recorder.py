@@ -15,6 +15,7 @@ from edge.faults import Fault, FaultKind
 from edge.logs import records
 from edge.logs.frames import decision_fields, frame_fields, guard_fields
 from edge.logs.job import Job
+from edge.logs.review import Candidate, ReviewPicker, review_fields
 from edge.logs.segments import Series
 from edge.logs.sighting_pictures import SightingPictures
 from edge.logs.writer import LogWriter
@@ -22,6 +23,22 @@ from edge.odometry.nmea import Fix
 from edge.outputs import Decision, Health, Output, RunStart, Step
 from edge.rig.settings import Rig
 from edge.vision.model import Model
+
+
+def about_run(rig: Rig, models: Sequence[Model], start: RunStart, simulated: bool) -> dict[str, str]:
+    """The metadata that each segment begins with."""
+    return {
+        "format_version": str(records.LOG_FORMAT_VERSION),
+        "software": version("orchard-edge"),
+        "robot": rig.robot_name,
+        "rig": records.rig_without_secrets(rig),
+        "start": json.dumps(asdict(start)),
+        "model": ", ".join(dict.fromkeys(map(rig.model_of, range(len(models))))),
+        "model_sha256": ", ".join(dict.fromkeys(model.sha256 for model in models)),
+        "classes": json.dumps([list(map(asdict, model.class_table)) for model in models]),
+        "reasons": json.dumps({letter: reason.value for reason, letter in records.CELL_LETTERS.items()}),
+        "simulated": str(simulated).lower(),
+    }
 
 
 class Recorder(Output):
@@ -41,20 +58,10 @@ class Recorder(Output):
     ) -> None:
         self._settings, self._clock, self._fix, self._job = rig.logs, clock, fix, job
         self._to_log_time = round(time.time_ns(), -6) - round(clock(), -6)
-        about = {
-            "format_version": str(records.LOG_FORMAT_VERSION),
-            "software": version("orchard-edge"),
-            "robot": rig.robot_name,
-            "rig": records.rig_without_secrets(rig),
-            "start": json.dumps(asdict(start)),
-            "model": ", ".join(dict.fromkeys(map(rig.model_of, range(len(models))))),
-            "model_sha256": ", ".join(dict.fromkeys(model.sha256 for model in models)),
-            "classes": json.dumps([list(map(asdict, model.class_table)) for model in models]),
-            "reasons": json.dumps({letter: reason.value for reason, letter in records.CELL_LETTERS.items()}),
-            "simulated": str(simulated).lower(),
-        }
+        about = about_run(rig, models, start, simulated)
         self._writer = LogWriter(folder, rig.logs.free_floor_mb, about)
         self._job_problem: str | None = None
+        self._rig, self._picker = rig, ReviewPicker()
         self._decisions = 0  # numbers the records that a replay needs, so that it notices a gap
         self._next_picture_ns = [0 for _ in models]
         self._sighting_pictures = [SightingPictures() for _ in models]
@@ -64,6 +71,7 @@ class Recorder(Output):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._queue_for_review(self._picker.take(), self._clock() + self._to_log_time)
         self._writer.close()
 
     def act(self, decision: Decision) -> None:
@@ -97,6 +105,8 @@ class Recorder(Output):
         if self._settings.every_frame or (period_s and time_ns >= self._next_picture_ns[observation.camera]):
             self._next_picture_ns[observation.camera] = time_ns + round(period_s * 1e9)
             self._queue_pictures(step, time_ns)
+        if period_s:
+            self._queue_for_review(self._picker.consider(step), time_ns)
         self._writer.between_frames()
 
     def on_sighting(self, scan: Scan, step: Step) -> None:
@@ -143,6 +153,14 @@ class Recorder(Output):
     def _next_sequence(self) -> int:
         self._decisions += 1
         return self._decisions - 1
+
+    def _queue_for_review(self, candidates: Sequence[Candidate], time_ns: int) -> None:
+        def write(series: Series) -> None:
+            for candidate in candidates:
+                series.add(records.REVIEW, review_fields(candidate, self._rig, time_ns), time_ns)
+
+        if candidates:
+            self._writer.queue("pictures", write)
 
     def _queue_pictures(self, step: Step, time_ns: int) -> None:
         frame, labels = step.segmentation.working_frame, step.segmentation.working_labels

@@ -19,9 +19,11 @@ from firmware_bridge.messages import MAX_CAMERAS
 
 LOG_FORMAT_VERSION = 2
 READABLE_VERSIONS = ("1", "2")
-SEGMENT_NAME = re.compile(r"run-\d{6,}-[0-9a-f]{6}/\d{6,}\.(results|pictures)\.mcap")
+RUN_NAME = re.compile(r"run-\d{6,}-[0-9a-f]{6}", re.ASCII)
+SEGMENT_NAME = re.compile(RUN_NAME.pattern + r"/\d{6,}\.(results|pictures)\.mcap", re.ASCII)
 FRAME, OUTAGE, FRUIT, HEALTH, FAULT, GPS = "/frame", "/outage", "/fruit", "/health", "/fault", "/gps"
 GUARD = "/guard"
+REVIEW = "/review"
 # By camera. A viewer shows one topic in a panel, so each camera has its own.
 PICTURES = ("/picture", *(f"/picture/{camera}" for camera in range(1, MAX_CAMERAS)))
 MASKS = ("/mask", *(f"/mask/{camera}" for camera in range(1, MAX_CAMERAS)))
@@ -111,6 +113,10 @@ SCHEMAS = {
             position_covariance_type="integer",
         ),
     ),
+    REVIEW: (
+        "orchard.Review",
+        _schema(**_numbers("camera", "frame", "score"), why="string", jpeg=_BYTES, mask_png=_BYTES),
+    ),
     **dict.fromkeys(PICTURES + MASKS, _IMAGE),
 }
 
@@ -149,6 +155,10 @@ def nozzles_from(health: Fields) -> list[Fields]:
         }
         for nozzle in health.get("nozzles", ())
     ]
+
+
+def fruit_by_class_from(health: Fields) -> dict[str, int]:
+    return {one["name"]: one["count"] for one in health.get("fruit_by_class", ())}
 
 
 def cameras_from(health: Fields) -> list[Fields]:

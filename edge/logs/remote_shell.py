@@ -2,6 +2,7 @@
 
 import os
 import select
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -24,14 +25,19 @@ class RemoteShell:
         self._stdin = process.stdin
         self._stdout = process.stdout
         self._unread = b""
+        self.patience_s = _TIMEOUT_S
+        """For the next byte of an answer."""
 
     def send(self, command: str) -> None:
-        self._stdin.write(f"{command}\n".encode())
+        """However long it is: one write may take only a part."""
+        unsent = memoryview(f"{command}\n".encode())
+        while unsent:
+            unsent = unsent[self._stdin.write(unsent) :]
 
     def read(self, most_bytes: int) -> bytes:
         """At least one byte of the output."""
         if not self._unread:
-            readable, _, _ = select.select([self._stdout], [], [], _TIMEOUT_S)
+            readable, _, _ = select.select([self._stdout], [], [], self.patience_s)
             if readable:
                 self._unread = os.read(self._stdout.fileno(), _READ_BYTES)
         if not self._unread:
@@ -62,6 +68,8 @@ def remote_shell(host: str, config: Path | None) -> Iterator[RemoteShell]:
     if config:
         options += ["-F", str(config)]
     command = ["ssh", *options, "-T", "--", host, "sh"]
+    if not shutil.which("ssh"):
+        raise OrchardError("this computer has no `ssh`; install OpenSSH's client")
     with (
         tempfile.TemporaryFile() as errors,
         subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors) as process,
@@ -71,7 +79,7 @@ def remote_shell(host: str, config: Path | None) -> Iterator[RemoteShell]:
         except ConnectionError as error:
             errors.seek(0)
             cause = _last_line(errors.read(_READ_BYTES)) or "the link was lost"
-            raise OrchardError(f"{cause}; check that `ssh {host}` works without a prompt, then pull again") from error
+            raise OrchardError(f"{cause}; check that `ssh {host}` works without a prompt, then try again") from error
         finally:
             process.kill()
 

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from edge.logs.records import SEGMENT_NAME
@@ -42,19 +43,17 @@ def _delete(segment: Path) -> bool:
     return True
 
 
-def make_room(folder: Path, floor_bytes: int) -> list[Path]:
-    """Deletes segments until the floor is free. Returns those that were never pulled."""
+def make_room(folder: Path, floor_bytes: int) -> Iterator[Path]:
+    """Deletes segments until the floor is free. Yields each that was never pulled, as soon as it is gone."""
     if shutil.disk_usage(folder).free >= floor_bytes:
-        return []
+        return
     files = folder.glob("run-*/*.mcap")
     segments = [path for path in files if SEGMENT_NAME.fullmatch(path.relative_to(folder).as_posix())]
-    lost = []
     for rank, segment in sorted(map(_deletion_order, segments)):
         if shutil.disk_usage(folder).free >= floor_bytes * 1.05:  # a little over, so that this is seldom needed
             break
         was_deleted = _delete(segment)
         if was_deleted and rank != _PULLED:
-            lost.append(segment)
+            yield segment
         with contextlib.suppress(OSError):  # unless the run's folder is now empty
             segment.parent.rmdir()
-    return lost

@@ -1,5 +1,6 @@
 """Puts queued records on the disk, from a thread of its own."""
 
+import contextlib
 import errno
 import re
 import secrets
@@ -10,6 +11,8 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from edge.atomic import write_atomically
+from edge.logs.deletions import note_deleted
 from edge.logs.retention import make_room
 from edge.logs.segments import Series
 
@@ -20,6 +23,7 @@ _FLUSH_S, _SYNC_S, _RETRY_S, _TIDY_S = 0.2, 0.6, 2.0, 5.0
 _FRAME_S = 0.03
 _LOSS_SHOWN_S = 60.0
 _CLOSING_S = 5.0
+_LAST_ORDER_NAME = ".last-run"
 
 
 class LogWriter:
@@ -31,6 +35,9 @@ class LogWriter:
         self._thread = threading.Thread(target=self._keep_writing, name="log", daemon=True)
         self._flush_due = self._sync_due = self._tidy_due = self._retry_at = 0.0
         self._trouble: tuple[str, float] = "", 0.0
+        self._deleted_kinds: frozenset[str] = frozenset()
+        self._deleted_shown_until = 0.0
+        self._unnoted: list[str] = []  # deleted, but not yet in the list on the disk
         self.records_lost = 0
         self.run: Path | None = None
 
@@ -44,8 +51,13 @@ class LogWriter:
 
     @property
     def problem(self) -> str | None:
-        message, until = self._trouble
-        return message if time.monotonic() < until else None
+        """Deleted logs come first, and no other trouble hides them."""
+        now, (trouble, until) = time.monotonic(), self._trouble
+        lines = [trouble] if now < until else []
+        if now < self._deleted_shown_until:
+            kinds = " and ".join(sorted(self._deleted_kinds))
+            lines.insert(0, f"the disk is full, and {kinds} that were never pulled have been deleted; pull the logs")
+        return ". Also, ".join(lines) or None
 
     def queue(self, kind: str, write: Write) -> None:
         """`kind` is "results" or "pictures". It never waits: what does not fit is lost, and reported."""
@@ -90,7 +102,8 @@ class LogWriter:
             self._tidy_due = now + _TIDY_S
         if not self._series:
             self.run = self._new_run_folder()
-            self._series = {kind: Series(self.run, kind, self._about) for kind in self._queues}
+            about = {**self._about, "order_ns": str(self._next_order_ns())}
+            self._series = {kind: Series(self.run, kind, about) for kind in self._queues}
         is_sync_due = now >= self._sync_due
         for kind, queue in self._queues.items():
             series = self._series[kind]
@@ -111,16 +124,35 @@ class LogWriter:
     def _tidy(self) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         floor_bytes = self._free_floor_mb << 20
-        lost = make_room(self._folder, floor_bytes)
-        if lost:
-            kinds = " and ".join(sorted({segment.suffixes[0][1:] for segment in lost}))
-            message = f"the disk is full, and {kinds} that were never pulled have been deleted; pull the logs"
-            self._report(message, _LOSS_SHOWN_S)
+        for segment in make_room(self._folder, floor_bytes):
+            self._note_deleted(segment)
+        self._write_deleted()
         if shutil.disk_usage(self._folder).free < floor_bytes * 0.9:
             raise OSError(errno.ENOSPC, f"less than {self._free_floor_mb} MB is free")
 
+    def _note_deleted(self, segment: Path) -> None:
+        self._deleted_kinds |= {segment.suffixes[0][1:]}
+        self._deleted_shown_until = time.monotonic() + _LOSS_SHOWN_S
+        self._unnoted.append(segment.relative_to(self._folder).as_posix())
+        with contextlib.suppress(OSError):  # there may be room only after the next
+            self._write_deleted()
+
+    def _write_deleted(self) -> None:
+        if self._unnoted:
+            note_deleted(self._folder, self._unnoted)
+            self._unnoted.clear()
+
+    def _next_order_ns(self) -> int:
+        """The time, but always after that of the last run here, since an offline computer may boot with any date."""
+        path, last_ns = self._folder / _LAST_ORDER_NAME, 0
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            last_ns = int(path.read_text())
+        order_ns = max(time.time_ns(), last_ns + 1)
+        write_atomically(path, str(order_ns).encode())
+        return order_ns
+
     def _new_run_folder(self) -> Path:
-        """Numbered, since an offline computer may boot with any date. The suffix keeps a reused number apart."""
+        """The suffix keeps a reused number apart."""
         matches = [re.fullmatch(r"run-(\d+)-.*", path.name) for path in self._folder.iterdir()]
         last_number = max((int(match[1]) for match in matches if match), default=0)
         return self._folder / f"run-{last_number + 1:06}-{secrets.token_hex(3)}"

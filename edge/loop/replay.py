@@ -1,7 +1,9 @@
 """Feeds a logged run through the production odometry, tracker and planner. It opens no port."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -21,12 +23,19 @@ from edge.vision.model import Model
 from firmware_bridge.flow import FlowMeter
 
 _COMPARED_TOTALS = ("travelled_m", "planned_m", "missed_m", "doubtful_m", "kept_clear_m", "share_saved")
+_PICTURE_KEYS = (
+    *("width_px", "height_px", "fps", "delay_s", "rotation_deg", "distortion", "sensor_px"),
+    *("longest_exposure_s", "lock_colour", "colour_gains", "white_balance_k"),
+)
 
 
 @dataclass
 class ReplayReport:
     run: str
-    identical: bool = True
+    robot: str | None
+    identical: bool | None = None
+    """None if no difference was found, but something was not compared."""
+    not_compared: list[str] = field(default_factory=list)
     frames: int = 0
     gaps: int = 0
     frames_with_other_commands: int = 0
@@ -41,6 +50,7 @@ class SampleReport:
     """Another model's masks against the logged ones."""
 
     run: str
+    robot: str | None
     pictures: int
     pixels_alike: float
     fruit_found: int
@@ -49,7 +59,40 @@ class SampleReport:
 
 
 def needs_pictures(run: Run, rig: Rig) -> bool:
-    return rig.mode == "canopy" and _canopy_setting(rig) != _canopy_setting(run.rig)
+    has_other_canopy = rig.mode == "canopy" and _canopy_setting(rig) != _canopy_setting(run.rig)
+    return has_other_canopy or (run.rig.logs.every_frame and bool(_other_models(run, rig)))
+
+
+def _other_models(run: Run, rig: Rig) -> list[str]:
+    """Those of the rig that did not make the log. A file goes by its content if it is here, and else by its name."""
+    if rig is run.rig or len(rig.cameras) != len(run.rig.cameras):
+        return []
+    others = []
+    for camera in range(len(rig.cameras)):
+        model = Path(rig.model_of(camera))
+        is_same = model.name == Path(run.rig.model_of(camera)).name
+        if model.suffix and model.is_file():
+            has_same_content = hashlib.sha256(model.read_bytes()).hexdigest() in run.about["model_sha256"]
+            is_same = has_same_content and (is_same or "," not in run.about["model_sha256"])
+        if not is_same:
+            others.append(str(model))
+    return list(dict.fromkeys(others))
+
+
+def _not_compared(run: Run, rig: Rig, looks_again: bool) -> list[str]:
+    """What the rig changes that a replay cannot show, and what the log has lost."""
+    missing = [
+        f"the model {model}: the log has only sample pictures, so the logged model's findings were used; "
+        "--model tries it on the samples"
+        for model in ([] if looks_again else _other_models(run, rig))
+    ]
+    for camera, logged in zip(rig.cameras, run.rig.cameras, strict=True):
+        changed = [key for key in _PICTURE_KEYS if getattr(camera, key) != getattr(logged, key)]
+        if changed:
+            missing.append(f"{', '.join(changed)} of {camera.label}: the pictures are those that were logged")
+    if rig.mode == run.rig.mode and rig.hello() != run.rig.hello():
+        missing.append("what the controller would have done with other lags, pulses or speed settings")
+    return missing + [f"the damaged part of {name}" for name in sorted(run.damaged)]
 
 
 def _canopy_setting(rig: Rig) -> object:
@@ -62,7 +105,7 @@ def _canopy_setting(rig: Rig) -> object:
 def replay_run(run: Run, rig: Rig, models: Sequence[Model] = ()) -> ReplayReport:
     """With a model for each camera, the frames are looked at again, which needs a run that logged every one."""
     _check_replayable(run, rig, models)
-    decider, report = Decider(rig, run.start), ReplayReport(run.folder.name)
+    decider, report = Decider(rig, run.start), ReplayReport(run.folder.name, run.robot)
     second_look = _SecondLook(run, rig, models) if models else None
     logged_totals: records.Fields = {}
     next_sequence = 0
@@ -77,7 +120,13 @@ def replay_run(run: Run, rig: Rig, models: Sequence[Model] = ()) -> ReplayReport
             next_sequence = record.sequence + 1
             _compare(report, record, decision, run.is_current_format)
 
-    report.identical = not (report.frames_with_other_commands or report.frames_with_other_ids)
+    if not report.frames:
+        raise OrchardError(f"{run.title} has no frames to replay, so nothing was compared; choose another run")
+    report.not_compared = _not_compared(run, rig, looks_again=bool(models))
+    if report.frames_with_other_commands or report.frames_with_other_ids:
+        report.identical = False
+    elif not report.not_compared:
+        report.identical = True
     report.replayed = {"fruit_counted": decider.fruit_counted()}
     spray = decider.spray_totals(sprayed_m=0, flow=FlowMeter(rig.hello()).times)
     if spray:
@@ -175,6 +224,7 @@ def try_on_samples(run: Run, model: Model) -> SampleReport:
         raise OrchardError(f"{run.folder.name} has no pictures to try a model on; pull them too")
     return SampleReport(
         run=run.folder.name,
+        robot=run.robot,
         pictures=len(agreements),
         pixels_alike=round(float(np.mean(agreements)), 4),
         fruit_found=fruit,

@@ -6,12 +6,15 @@ import shutil
 import threading
 import time
 from collections import namedtuple
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import tomlkit
 from mcap.reader import make_reader
 
 import edge.logs.segments
+from edge import OrchardError
 from edge.board import temperature_c
 from edge.cameras.frame import Frame
 from edge.logs import records, retention
@@ -35,7 +38,7 @@ def logged(request, tmp_path_factory, scene, canopy_model, apple):
     """A drive with a pause and a dark spell, in segments of a second."""
     folder, rig = tmp_path_factory.mktemp("logs"), demo_rig(request.param, logs={"picture_every_s": 0.5})
     conditions = Conditions(
-        wavering(2), spoil=lambda t, image: image // 20 if 3 < t < 3.3 else image, paused=lambda t: 0.5 < t < 0.8
+        wavering(2), spoil=lambda t, image: image // 20 if 3 < t < 3.3 else image, paused=lambda t: 1.4 < t < 1.75
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(edge.logs.segments, "SEGMENT_NS", 10**9)
@@ -67,12 +70,63 @@ def test_lichtblick_can_read_every_message_of_a_drive(logged):
 def test_the_summary_is_the_runs_own(orchard, logged, tmp_path):
     summary = json.loads(orchard("logs", "summary", logged[0], "--json", "--out", tmp_path / "r.html").stdout)
     assert all(summary[name] == logged[1][name] for name in ("frames", "fruit_counted", "sprayed_m", "missed_m"))
+    assert summary["litres"] == pytest.approx(logged[1]["litres"], abs=1e-4)
     page = (tmp_path / "r.html").read_text()
-    assert (
-        "the picture is dark" in page
-        and page.count("data:image/jpeg") == 6
-        and "http" not in page.replace("data:", "").split("<img")[0]
-    )
+    assert "the picture is dark" in page and "data:image/jpeg" in page and "://" not in page
+
+
+def test_a_pause_ends_a_row_and_the_rows_add_up_to_the_run(orchard, logged, tmp_path):
+    [run] = json.loads(orchard("logs", "summary", logged[0], "--json", "--out", tmp_path / "r.html").stdout)["runs"]
+    assert len(run["rows"]) == 2 and run["robot"] == "simulated"
+    for number, nozzle in enumerate(run["nozzles"]):
+        in_rows = [row["nozzles"][number] for row in run["rows"]]
+        assert sum(one["litres"] for one in in_rows) == pytest.approx(nozzle["litres"], abs=1e-4)
+        assert sum(sum(one["metres"].values()) for one in in_rows) == pytest.approx(run["travelled_m"], abs=0.02)
+
+
+def test_a_replay_with_another_model_in_the_rig_says_that_it_was_not_compared(orchard, logged, tmp_path):
+    other = rig_like(tmp_path / "other.toml", logged[1]["mode"], model="tree")
+    done = orchard("replay", logged[0], "--rig", other, "--json")
+    assert json.loads(done.stdout)["identical"] is None and "Not compared: the model tree" in done.stderr
+
+
+def test_a_replay_of_a_log_without_frames_says_that_nothing_was_compared(orchard, apple, tmp_path):
+    with Recorder(tmp_path, Rig(), [apple]) as recorder:
+        Robot(Rig(), [apple], None, [recorder]).finish()
+    done = orchard("replay", tmp_path)
+    assert done.exit_code == 1 and "nothing was compared" in done.stderr
+
+
+def empty_run(folder, model):
+    with Recorder(folder, Rig(), [model]) as recorder:
+        Robot(Rig(), [model], None, [recorder]).finish()
+    return Path(recorder.counts()["logs"])
+
+
+def test_the_newest_run_is_that_of_a_new_image_although_its_number_is_lower(apple, tmp_path):
+    for _ in range(2):
+        empty_run(tmp_path / "pulled", apple)
+    newest = empty_run(tmp_path / "new image", apple)
+    newest.rename(tmp_path / "pulled" / newest.name)
+    assert runs_in(tmp_path / "pulled")[-1].folder.name == newest.name
+
+
+def test_the_newest_run_is_the_last_although_the_clock_has_gone_back(apple, tmp_path, monkeypatch):
+    empty_run(tmp_path, apple)
+    monkeypatch.setattr(time, "time_ns", lambda: 10**15)
+    newest = empty_run(tmp_path, apple)
+    assert runs_in(tmp_path)[-1].folder == newest
+
+
+def test_logs_deleted_unpulled_are_reported_and_recorded_although_the_disk_stays_full(orchard, apple, tmp_path):
+    lost = empty_run(tmp_path, apple)
+    rig = Rig(logs={"free_floor_mb": 10**9})
+    with Recorder(tmp_path, rig, [apple]) as recorder:
+        eventually(lambda: "cannot log" in "".join(fault.line for fault in recorder.faults()))
+    assert "results that were never pulled have been deleted" in recorder.faults()[0].message
+    empty_run(tmp_path, apple)
+    [line] = json.loads(orchard("logs", "summary", tmp_path, "--json").stdout)["attention"]
+    assert lost.name in line and "1 min of results" in line
 
 
 def test_replay_reproduces_every_command_and_shows_what_a_rig_would_change(orchard, logged, tmp_path):
@@ -142,6 +196,25 @@ def test_a_log_cut_at_any_byte_or_zero_filled_returns_all_that_was_flushed(tmp_p
             count for size, count in flushed.items() if size <= cut
         )
         assert run.cut_short == {"cut.results.mcap"}
+
+
+def test_a_damaged_byte_costs_at_most_its_own_chunk_and_never_goes_unnoticed(tmp_path):
+    series, path = Series(tmp_path, "results", ABOUT), tmp_path / "000000.results.mcap"
+    for number in range(120):
+        series.add(records.FRAME, {"n": number}, number + 1)
+        if number % 6 == 5:
+            series.flush(to_disk=False)
+    series.close()
+    whole, chance = path.read_bytes(), random.Random(0)
+    for _ in range(400):
+        damaged = bytearray(whole)
+        damaged[chance.randrange(len(whole))] ^= chance.randrange(1, 256)
+        path.write_bytes(damaged)
+        [run] = runs_in(path)
+        with suppress(OrchardError):  # the format's version was hit
+            numbers = [record.fields["n"] for record in run.records("results")]
+            assert numbers == sorted(set(numbers)) and (len(numbers) >= 114 or not run.about)
+            assert len(numbers) == 120 or run.losses()
 
 
 @pytest.mark.slow

@@ -1,86 +1,21 @@
 """Against a real sshd on loopback."""
 
 import json
-import os
 import random
-import socket
-import subprocess
-import threading
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from edge.logs import records
 from edge.logs.segments import Series
-from tests.support.needs import need
-from tests.support.wires import eventually
+from tests.support.sshd import running_sshd
 
 RUN = "run-000001-abcdef"
 
 
-class Cable:
-    """Forwards to sshd, and cuts the link once after so many bytes from it."""
-
-    def __init__(self, port):
-        self.cut_after = None
-        self.server = socket.create_server(("127.0.0.1", 0))
-        threading.Thread(target=self._accept, args=(port,), daemon=True).start()
-
-    def _accept(self, port):
-        with suppress(OSError):
-            while near := self.server.accept()[0]:
-                far = socket.create_connection(("127.0.0.1", port))
-                limit, self.cut_after = self.cut_after, None
-                for ends in ((near, far, None), (far, near, limit)):
-                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
-
-    @staticmethod
-    def _carry(source, sink, limit):
-        carried = 0
-        with suppress(OSError), source:
-            while data := source.recv(4096):
-                carried += len(data)
-                if limit is not None and carried >= limit:
-                    break
-                sink.sendall(data)
-            sink.shutdown(socket.SHUT_RDWR)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 @pytest.fixture(scope="module")
 def ssh(tmp_path_factory):
-    need(Path("/usr/sbin/sshd").exists(), "openssh-server")
-    folder, port = tmp_path_factory.mktemp("ssh"), free_port()
-    for key in ("host", "user"):
-        subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True)
-    if os.geteuid() == 0:
-        Path("/run/sshd").mkdir(exist_ok=True)
-    options = (
-        f"ListenAddress=127.0.0.1:{port}",
-        f"AuthorizedKeysFile={folder}/user.pub",
-        "StrictModes=no",
-        "PidFile=none",
-        "UsePAM=yes",
-    )
-    cable = Cable(port)
-    (folder / "known").write_text(f"robot {(folder / 'host.pub').read_text()}")
-    (folder / "config").write_text(
-        f"Host dead\n Port {free_port()}\nHost stranger\n HostKeyAlias stranger\n StrictHostKeyChecking no\n"
-        f"Host *\n HostName 127.0.0.1\n Port {cable.server.getsockname()[1]}\n HostKeyAlias robot\n"
-        f" IdentityFile {folder}/user\n UserKnownHostsFile {folder}/known\n"
-    )
-    with subprocess.Popen(
-        ["/usr/sbin/sshd", "-D", "-f", "/dev/null", "-h", folder / "host", *(f"-o{o}" for o in options)]
-    ) as sshd:
-        eventually(lambda: not socket.socket().connect_ex(("127.0.0.1", port)))
-        yield folder / "config", cable
-        sshd.terminate()
-    cable.server.close()
+    with running_sshd(tmp_path_factory.mktemp("ssh")) as running:
+        yield running
 
 
 @pytest.fixture
@@ -188,3 +123,33 @@ def test_odd_names_on_the_robot_are_passed_over(pull, robot, tmp_path):
         "000000.pictures.mcap",
         "000000.results.mcap",
     ]
+
+
+@pytest.mark.parametrize("linked", ["the robot's folder", "a run's folder", "a file", "the folder above"])
+def test_deleting_is_refused_where_the_copy_would_be_the_robots_own(pull, robot, tmp_path, linked):
+    before, copy = contents(robot), tmp_path / "to" / "one" / RUN
+    link, target = {
+        "the robot's folder": (copy.parent, robot.parent),
+        "a run's folder": (copy, robot),
+        "a file": (copy / "000000.results.mcap", robot / "000000.results.mcap"),
+        "the folder above": (tmp_path / "to", robot.parent),
+    }[linked]
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.symlink_to(target)
+    done, _ = pull("--delete")
+    assert done.exit_code == 1 and "only copy" in done.stderr
+    assert contents(robot) == before and not list(robot.parent.rglob(".probe*"))
+
+
+def test_a_write_error_here_is_that_robots_own_and_the_others_are_reported(pull, tmp_path):
+    (tmp_path / "to").mkdir()
+    (tmp_path / "to" / "one").write_text("a file in the way")
+    done, outcome = pull("two")
+    assert done.exit_code == 1 and "cannot write" in outcome["one"]["error"] and outcome["two"]["segments"] == 2
+
+
+def test_the_list_of_what_the_robot_deleted_comes_along(pull, robot, tmp_path):
+    (robot.parent / "deleted.txt").write_text(f"{RUN}/000007.results.mcap\n../odd\n")
+    for _ in range(2):
+        pull("--results-only")
+    assert (tmp_path / "to" / "one" / "deleted.txt").read_text() == f"{RUN}/000007.results.mcap\n"
