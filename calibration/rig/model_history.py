@@ -49,6 +49,11 @@ class ModelHistory:
             "can_go_back": earlier != in_use,
         }
 
+    @property
+    def has_gone_back(self) -> bool:
+        """The last change was a fleet's undo."""
+        return bool(self._history().get("has_gone_back"))
+
     def use(self, model: str, camera: int | None) -> None:
         """For that camera, or for all, even those that had their own."""
         before = self._choice_now()
@@ -76,6 +81,7 @@ class ModelHistory:
         except (OrchardError, OSError):
             self.remember(previous=earlier["previous"], previous_by_camera=earlier.get("previous_by_camera", {}))
             raise
+        self.remember(has_gone_back=False)
 
     def _choice_now(self) -> _Choice:
         fields = read_document(self._rig_file).unwrap()

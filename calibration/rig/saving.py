@@ -36,7 +36,7 @@ def save(rig_file: Path, measurement: Measurement, viewfinder: Viewfinder | None
         if checked.changes != measurement.changes:
             rig, text = _edited(rig_file, checked)
         if tomlkit.parse(text).unwrap() != read_document(rig_file).unwrap():
-            _refuse_if_armed(rig_file)
+            refuse_if_armed(rig_file)
             _write_and_reload(rig_file, text, rig if _sets_a_model(checked) else None)
     return checked
 
@@ -99,7 +99,7 @@ def _sets_a_model(measurement: Measurement) -> bool:
     return in_a_block or "model" in changes or "camera.model" in changes
 
 
-def _refuse_if_armed(rig_file: Path) -> None:
+def refuse_if_armed(rig_file: Path) -> None:
     with suppress(NotRunningError):
         if ask(rig_file, "state")["armed"]:
             raise OrchardError(ARMED_REFUSAL)

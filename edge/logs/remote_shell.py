@@ -16,7 +16,7 @@ _READ_BYTES = 1 << 16
 _MOST_READS = 500_000  # for one answer
 _LONGEST_LINE = 4096
 _SSH_OPTIONS = ("BatchMode=yes", "StrictHostKeyChecking=yes", "ConnectTimeout=10", "ServerAliveInterval=5")
-_END = "end-of-answer"
+END_OF_ANSWER = "end-of-answer"
 
 
 class RemoteShell:
@@ -29,10 +29,14 @@ class RemoteShell:
         """For the next byte of an answer."""
 
     def send(self, command: str) -> None:
-        """However long it is: one write may take only a part."""
-        unsent = memoryview(f"{command}\n".encode())
-        while unsent:
-            unsent = unsent[self._stdin.write(unsent) :]
+        self.write(f"{command}\n".encode())
+
+    def write(self, data: bytes) -> None:
+        for start in range(0, len(data), select.PIPE_BUF):  # a pipe that is writable takes this much at once
+            _, writable, _ = select.select([], [self._stdin], [], self.patience_s)
+            if not writable:
+                raise ConnectionError
+            self._stdin.write(data[start : start + select.PIPE_BUF])
 
     def read(self, most_bytes: int) -> bytes:
         """At least one byte of the output."""
@@ -47,13 +51,13 @@ class RemoteShell:
         return data
 
     def lines(self, command: str) -> Iterator[str]:
-        self.send(f"{command}; echo; echo {_END}")
+        self.send(f"{command}; echo; echo {END_OF_ANSWER}")
         unfinished = b""
         for _ in range(_MOST_READS):
             received = unfinished[-_LONGEST_LINE:] + self.read(_READ_BYTES)
             *lines, unfinished = received.split(b"\n")
             for line in lines:
-                if line == _END.encode():
+                if line == END_OF_ANSWER.encode():
                     return
                 yield line.decode(errors="replace")
         raise ConnectionError
@@ -85,7 +89,10 @@ def remote_shell(host: str, config: Path | None) -> Iterator[RemoteShell]:
 
 
 def _last_line(output: bytes) -> str:
-    """Without control characters, since it goes to the user's terminal."""
     lines = [line for line in output.decode(errors="replace").splitlines() if line]
-    last = lines[-1] if lines else ""
-    return "".join(character for character in last if character.isprintable())
+    return printable(lines[-1]) if lines else ""
+
+
+def printable(text: str) -> str:
+    """Without control characters, since what a robot says goes to the user's terminal."""
+    return "".join(character for character in text if character.isprintable())

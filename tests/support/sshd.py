@@ -1,4 +1,7 @@
-"""A real sshd on loopback. The hosts "dead" and "stranger" fail, and any other name reaches it."""
+"""A real sshd on loopback. The hosts "dead" and "stranger" fail, and any other name reaches it.
+
+The hosts "one" and "two" find their own name in $ROBOT.
+"""
 
 import os
 import socket
@@ -12,10 +15,10 @@ from tests.support.wires import eventually
 
 
 class Cable:
-    """Forwards to sshd, and cuts the link once after so many bytes from it."""
+    """Forwards to sshd, and cuts the link once after so many bytes from it, or to it."""
 
     def __init__(self, port):
-        self.cut_after = None
+        self.cut_after = self.cut_upload_after = None
         self.server = socket.create_server(("127.0.0.1", 0))
         threading.Thread(target=self._accept, args=(port,), daemon=True).start()
 
@@ -24,7 +27,8 @@ class Cable:
             while near := self.server.accept()[0]:
                 far = socket.create_connection(("127.0.0.1", port))
                 limit, self.cut_after = self.cut_after, None
-                for ends in ((near, far, None), (far, near, limit)):
+                upload_limit, self.cut_upload_after = self.cut_upload_after, None
+                for ends in ((near, far, upload_limit), (far, near, limit)):
                     threading.Thread(target=self._carry, args=ends, daemon=True).start()
 
     @staticmethod
@@ -59,11 +63,13 @@ def running_sshd(folder):
         "StrictModes=no",
         "PidFile=none",
         "UsePAM=yes",
+        "AcceptEnv=ROBOT",
     )
     cable = Cable(port)
     (folder / "known").write_text(f"robot {(folder / 'host.pub').read_text()}")
     (folder / "config").write_text(
-        f"Host dead\n Port {free_port()}\nHost stranger\n HostKeyAlias stranger\n StrictHostKeyChecking no\n"
+        "".join(f"Host {name}\n SetEnv ROBOT={name}\n" for name in ("one", "two"))
+        + f"Host dead\n Port {free_port()}\nHost stranger\n HostKeyAlias stranger\n StrictHostKeyChecking no\n"
         f"Host *\n HostName 127.0.0.1\n Port {cable.server.getsockname()[1]}\n HostKeyAlias robot\n"
         f" IdentityFile {folder}/user\n UserKnownHostsFile {folder}/known\n"
     )

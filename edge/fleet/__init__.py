@@ -1,0 +1,1 @@
+"""Looks after several robots from one computer, over SSH."""
