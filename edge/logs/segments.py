@@ -36,6 +36,11 @@ class Series:
     def add(
         self, topic: str, fields: Fields, time_ns: int, exposed_at_ns: int | None = None, sequence: int = 0
     ) -> None:
+        self.add_encoded(topic, json.dumps(fields, separators=(",", ":")).encode(), time_ns, exposed_at_ns, sequence)
+
+    def add_encoded(
+        self, topic: str, data: bytes, time_ns: int, exposed_at_ns: int | None = None, sequence: int = 0
+    ) -> None:
         if time_ns >= self._ends_ns:
             self.close()
         writer = self._open.writer if self._open else self._start(time_ns)
@@ -43,7 +48,6 @@ class Series:
             name, schema = SCHEMAS[topic]
             schema_id = writer.register_schema(name, "jsonschema", json.dumps(schema).encode())
             self._channels[topic] = writer.register_channel(topic, "json", schema_id)
-        data = json.dumps(fields, separators=(",", ":")).encode()
         writer.add_message(self._channels[topic], time_ns, data, exposed_at_ns or time_ns, sequence & 0xFFFF_FFFF)
 
     def flush(self, to_disk: bool) -> None:
