@@ -86,11 +86,10 @@ def _folder_of(path: Path) -> Path:
 def summary(folder: Path, out: Path | None, rows: tuple[int, ...], as_json: bool) -> None:
     """Print each run under FOLDER, and write one report that needs no other file."""
     problems, whole = Problems(), Report()
-    for read in _read(folder, problems):
-        whole.add(read)
+    whole.add_all(_read(folder, problems))
     concerns = concerns_of(whole.runs, deletions_under(folder))
     out = out or _folder_of(folder) / "report.html"
-    write_atomically(out, whole.page(concerns, rows))
+    whole.write(out, concerns, rows)
     if as_json:
         days = [{"date": day.isoformat(), **amounts.fields()} for day, amounts in days_of(whole.runs).items()]
         figures = totals_of(whole.runs) | {"attention": [concern.line for concern in concerns], "days": days}

@@ -33,7 +33,9 @@ _ZSTD_FROM, _ZSTD_TO = 37, 45  # where a chunk's record has that
 _MESSAGE_HEAD = np.dtype(
     [("opcode", "u1"), ("length", "<u8"), ("channel", "<u2"), ("sequence", "<u4"), ("log", "<i8"), ("publish", "<i8")]
 )
-_CHUNK, _CHANNEL, _METADATA, _FOOTER = map(int, (Opcode.CHUNK, Opcode.CHANNEL, Opcode.METADATA, Opcode.FOOTER))
+_CHUNK, _CHANNEL, _METADATA = map(int, (Opcode.CHUNK, Opcode.CHANNEL, Opcode.METADATA))
+_DATA_END, _CHUNK_INDEX = map(int, (Opcode.DATA_END, Opcode.CHUNK_INDEX))
+_FOOTER_BYTES = 37  # with the closing magic
 _OPCODES = frozenset(map(int, Opcode))
 _LARGEST_CHUNK = 256 << 20
 _NAMING_CHUNKS = 8
@@ -143,13 +145,14 @@ class SegmentFile:
         """The opcode of each, and where its body starts and ends. After nonsense it looks for the next chunk."""
         content, size = self._content, len(self._content)
         place = last_chunk = len(_MAGIC)
-        has_skipped = False
+        has_end, has_skipped = content[-len(_MAGIC) :] == _MAGIC, False
+        is_in_index = False
         while place + _RECORD_HEAD.size <= size:
             opcode, length = _RECORD_HEAD.unpack_from(content, place)
             start = place + _RECORD_HEAD.size
             end = start + length
-            if opcode == _FOOTER and end + len(_MAGIC) == size:
-                return
+            if has_end and ((is_in_index and opcode == _CHUNK_INDEX) or place == size - _FOOTER_BYTES):
+                return  # the rest of the index says nothing new
             # A wrong length or opcode must not hide a chunk.
             looks_like_chunk = content[place + _ZSTD_FROM : place + _ZSTD_TO] == _ZSTD
             is_chunk = opcode == _CHUNK
@@ -158,6 +161,7 @@ class SegmentFile:
                 if is_chunk:
                     last_chunk = place
                     self.is_damaged |= has_skipped
+                is_in_index = opcode == _DATA_END or (is_in_index and not is_chunk)
                 yield opcode, start, end
                 place = end
                 continue

@@ -90,6 +90,8 @@ def _not_compared(run: Run, rig: Rig, looks_again: bool) -> list[str]:
         changed = [key for key in _PICTURE_KEYS if getattr(camera, key) != getattr(logged, key)]
         if changed:
             missing.append(f"{', '.join(changed)} of {camera.label}: the pictures are those that were logged")
+    if rig.guard and run.rig.guard and Path(rig.guard.model).name != Path(run.rig.guard.model).name:
+        missing.append(f"the guard's model {rig.guard.model}: what the logged guard saw was used")
     if rig.mode == run.rig.mode and rig.hello() != run.rig.hello():
         missing.append("what the controller would have done with other lags, pulses or speed settings")
     return missing + [f"the damaged part of {name}" for name in sorted(run.damaged)]

@@ -24,6 +24,7 @@ _FAULT_WORDS: dict[str, tuple[str, str]] = {
     FaultKind.NEXT_ROW: ("Trees of the next row may have been sprayed for.", "Look at the pictures."),
     FaultKind.ODOMETER: ("The wheel and the pictures disagreed on the distance.", "Check the wheel sensor."),
     FaultKind.CAMERA: ("A camera stopped for a while.", "Check its cable."),
+    FaultKind.GUARD: ("The watch for people fell behind or failed.", "Give it a faster model, or drive more slowly."),
     FaultKind.WATCHDOG_RESET: ("The valve controller restarted by itself.", "Check its power and wires."),
     FaultKind.CALIBRATION: ("The model was taught with other camera settings.", "Teach it again."),
     FaultKind.LOG: ("The robot could not keep all of its log.", "Pull the logs, and check its disk."),

@@ -34,7 +34,7 @@ _LOOKS = (
         "#d11a1a",
         "the camera gave no usable picture",
         "Spray it again. Check the lens, the cable and the light.",
-        (FaultKind.PICTURE, FaultKind.CAMERA, FaultKind.KNOCKED, FaultKind.LINK),
+        (FaultKind.PICTURE, FaultKind.CAMERA, FaultKind.GUARD, FaultKind.KNOCKED, FaultKind.LINK),
     ),
     Look("too fast", "#f26b1d", "the machine went too fast", "Spray it again, more slowly.", (FaultKind.TOO_FAST,)),
     Look(
@@ -44,7 +44,13 @@ _LOOKS = (
         "Spray it again. Check the wheel sensor or the GPS.",
         (FaultKind.SPEED, FaultKind.ODOMETER),
     ),
-    Look("kept clear", "#a23fd1", "a person or an animal was near", "Spray it once the way is clear."),
+    Look(
+        "kept clear",
+        "#a23fd1",
+        "a person or an animal was near",
+        "Spray it once the way is clear.",
+        (FaultKind.KEEPING_CLEAR,),
+    ),
     Look("paused", "#9aa0a6", "the pause switch was on"),
     Look(
         "disarmed",

@@ -2,11 +2,13 @@
 
 import json
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import date
+from pathlib import Path
 from typing import Any
 
+from edge.atomic import replacing
 from edge.maps import svg_map
 from edge.record.applications import Machine
 from edge.record.attention import Concern
@@ -51,13 +53,14 @@ class Report:
         self.runs: list[LoggedRun] = []
         self._drawn: deque[DrawnRun] = deque(maxlen=_MOST_DRAWN_RUNS)
 
-    def add(self, read: ReadRun) -> None:
-        self.runs.append(read.logged)
-        self._drawn.append(drawn_run(read))
-        while len(self._drawn) > 1 and self._has_too_many_drawings():
-            self._drawn.popleft()
+    def add_all(self, reads: Iterable[ReadRun]) -> None:
+        for read in reads:
+            self.runs.append(read.logged)
+            self._drawn.append(drawn_run(read))
+            while len(self._drawn) > 1 and self._has_too_many_drawings():
+                self._drawn.popleft()
 
-    def page(self, concerns: Sequence[Concern], picture_rows: Collection[int] = ()) -> bytes:
+    def write(self, path: Path, concerns: Sequence[Concern], picture_rows: Collection[int] = ()) -> None:
         """With `picture_rows`, only rows of those numbers get pictures."""
         drawn = list(self._drawn)
         body = rendered(
@@ -76,10 +79,12 @@ class Report:
         data = {
             "looks": [{"name": look.name, "colour": look.colour, "cause": look.cause} for look in LOOKS],
             "runs": list(map(_run_data, drawn)),
-            "pictures": list(map(_picture_data, pictures)),
         }
-        data_in_a_script = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-        return body + rendered("viewer.html", data=data_in_a_script).encode()
+        with replacing(path) as draft, draft.open("wb") as file:
+            file.write(body)
+            file.writelines(_data_element("picture", _picture_data(shown)) for shown in pictures)
+            file.write(_data_element("about", data))
+            file.write(rendered("viewer.html").encode())
 
     def _has_too_many_drawings(self) -> bool:
         drawn_m = sum(run.logged.amounts.travelled_m for run in self._drawn)
@@ -91,6 +96,11 @@ class Report:
         if any(run.losses() or (run.rows and not run.figures.nozzles) for run in self.runs):
             names |= {"sprayed", "not seen", "not logged"}
         return [look for look in LOOKS if look.name in names]
+
+
+def _data_element(kind: str, data: dict[str, Any]) -> bytes:
+    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return f'<script type="application/json" data-kind="{kind}">{text}</script>\n'.encode()
 
 
 def _sections(drawn: Sequence[DrawnRun]) -> list[_Section]:

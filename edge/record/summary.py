@@ -25,6 +25,7 @@ _RUNNING_TOTALS = (
     "sprayed_m",
     "missed_m",
     "doubtful_m",
+    "kept_clear_m",
 )
 
 

@@ -1,5 +1,7 @@
 // Shows the logged picture that is nearest to a tap on a strip.
-const { looks, runs, pictures } = JSON.parse(document.getElementById("data").textContent);
+const dataOf = (kind) => [...document.querySelectorAll(`[data-kind="${kind}"]`)].map((one) => JSON.parse(one.textContent));
+const [{ looks, runs }] = dataOf("about");
+const pictures = dataOf("picture");
 const part = (id) => document.getElementById(id);
 const GALLERY_SIZE = 6;
 const FAR_M = 5;
