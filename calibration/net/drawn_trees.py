@@ -83,7 +83,8 @@ def winter_ground(random: Generator, side: int) -> Image:
     streaks = cv2.resize(flattened, (side, side))
     texture = streaks + clouds(random, side // 2, side) + 0.7 * clouds(random, 8, side)
     light = np.exp(random.uniform(0.08, 0.3) * texture)
-    return cv2.convertScaleAbs(colour * light[..., None])
+    lit: Array = colour * light[..., None]
+    return cv2.convertScaleAbs(lit)
 
 
 def crown(random: Generator, side: int) -> Array:
@@ -92,8 +93,7 @@ def crown(random: Generator, side: int) -> Array:
     centre_x, centre_y = random.uniform((0.2, 0.1), (0.8, 0.65)) * side
     half_width, half_height = random.uniform(0.3, 0.85, 2) * side
     radius = np.hypot((x - centre_x) / half_width, (y - centre_y) / half_height).astype(np.float32)
-    raggedness = 0.15 * clouds(random, 9, side) + random.uniform(0.08, 0.4) * clouds(
-        random, side // random.integers(3, 7), side
-    )
+    clump_px = int(random.integers(3, 7))
+    raggedness = 0.15 * clouds(random, 9, side) + random.uniform(0.08, 0.4) * clouds(random, side // clump_px, side)
     share: Array = 128 + 1200 * (1 - radius + raggedness)
     return share.clip(0, 255).astype(np.uint8)

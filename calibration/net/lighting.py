@@ -78,7 +78,8 @@ def _in_one_green(leaves: Image, random: Generator) -> Image:
     texture = random.uniform(0.35, 1.1) * (brightness - cv2.blur(brightness, (13, 13)))
     green = random.uniform(80, 170) * np.array([random.uniform(0.35, 0.9), 1, random.uniform(0.6, 1)], np.float32)
     contrasts = np.array([random.uniform(0.6, 1), 1, random.uniform(1, 1.25)], np.float32)
-    return cv2.convertScaleAbs(green * np.exp(texture[..., None] * contrasts))
+    coloured: Array = green * np.exp(texture[..., None] * contrasts)
+    return cv2.convertScaleAbs(coloured)
 
 
 def relit(picture: Image, fruit: Array, random: Generator, harshness: float) -> Image:

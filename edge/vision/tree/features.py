@@ -186,7 +186,7 @@ def _places(numbers: Array, areas: Array) -> Array:
             sums[np.uint32(numbers[y, x]), column] += moment
     places = np.empty_like(sums)
     for region, axis in np.ndindex(len(areas), 2):
-        area = max(areas[region], 1)
+        area = max(float(areas[region]), 1.0)
         mean = sums[region, axis] / area
         variance = sums[region, 2 + axis] / area - mean**2
         places[region, axis] = mean
