@@ -15,14 +15,14 @@ from calibration.labels.folder import LabelledFolder
 from edge.media.photos import write_picture
 
 
-def fitted(data: Path, train: Path, test: str, *options: str) -> dict[str, float]:
+def fitted(data: Path, train: Path, test: str, *options: str, overlap: float = 0.5) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         seconds = cost_of("calibrate", "fit", train, "--out", f"{folder}/m.onnx", *options).seconds
         model = edge.load(f"{folder}/m.onnx")
     speed = against_stock(
         data, {"": lambda frame: model.segment(frame).labels}, frames_in(data / test / "test" / "images")
     )[""]
-    figures = evaluate({"": model}, LabelledFolder(data / test / "test"))[""]
+    figures = evaluate({"": model}, LabelledFolder(data / test / "test"), overlap)[""]
     return {key: figures.get(key) for key in ("fruit_iou", "ia", "f1")} | {"fit_s": round(seconds, 1)} | speed
 
 
@@ -42,6 +42,7 @@ def tables(data: Path) -> Tables:
             "five photos": fitted(data, fuji / "five", "apples-fuji"),
             "five photos, 2% strokes": from_strokes,
             "tomato": fitted(data, data / "tomato" / "train", "tomato"),
+            "grapes, from boxes": fitted(data, data / "grapes" / "train", "grapes", overlap=0.3),
             "vineyard": fitted(data, data / "vineyard" / "train", "vineyard"),
             "apples-fuji, select": fitted(data, fuji / "train", "apples-fuji", "--features", "select"),
             "five photos, the paper to the letter": fitted(data, fuji / "five", "apples-fuji", *to_the_letter),

@@ -124,7 +124,7 @@ def tables(data: Path) -> Tables:
     yield "Ripe tomato IoU under simulated changes of light", _in_other_light(data)
     yield "Foliage share of a photo", _foliage_shares(data)
     yield (
-        "A forest taught by SAI-LDA",
+        "A model taught by SAI-LDA",
         {name: fitted(data, data / name / "train", name, "--teacher", "sai-lda") for name in ("tomato", "vineyard")},
     )
 

@@ -41,7 +41,8 @@ def report_page(summary: Mapping[str, Any], new: Calibration, rival: Rival) -> s
                 "pictures": [_picture(photo.frame, one.labels, one.fruit if photo.boxes else []) for one in shown],
             }
         )
-    colours = {table[class_id].name: CLASS_COLOURS[class_id][::-1].tobytes().hex() for class_id in new.model.classes}
+    shown_classes = sorted({*new.model.classes, *rival.classes})
+    colours = {table[class_id].name: CLASS_COLOURS[class_id][::-1].tobytes().hex() for class_id in shown_classes}
     template = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True)
     page: str = template.render(summary, rows=rows, colours=colours)
     return page

@@ -17,7 +17,7 @@ from edge.vision.lda.model import SaiLda
 from edge.vision.scaling import DECODED_PIXELS, resize_labels, size_of, to_working_size
 
 _SURE = 0.7
-_MOST_PHOTOS = 200  # spread over the folder; more teach a forest nothing new
+_MOST_PHOTOS = 200  # spread over the folder; more teach a model nothing new
 
 
 def sure_labels(frame: Image) -> Array:

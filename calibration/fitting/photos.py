@@ -65,8 +65,8 @@ def _at_working_size(photo: LabelledPhoto) -> TrainingPhoto:
     scale = np.divide(size, photo.full_size or size_of(photo.frame))
     corners = (photo.boxes * np.tile(scale, 2)).clip(0, np.tile(size, 2))
     classes = np.full(len(corners), FRUIT, np.uint8) if photo.box_classes is None else photo.box_classes
-    counts = (corners[:, 2:] > corners[:, :2]).all(axis=1) & (classes != OTHER)
-    boxes = with_room_in_mask(Boxes(corners[counts], classes[counts], drawn))
+    is_kept = (corners[:, 2:] > corners[:, :2]).all(axis=1) & (classes != OTHER)
+    boxes = with_room_in_mask(Boxes(corners[is_kept], classes[is_kept], drawn))
     return TrainingPhoto(photo.name, frame, blank if boxes.drawn_mask is None else boxes.drawn_mask, boxes)
 
 

@@ -9,6 +9,7 @@ from calibration.fitting.rival import Rival
 from edge.vision.classes import MODEL_LABELLED, Role
 
 _CLEAR_GAIN = 0.005
+_STROKES_TELL_APART = 0.03  # in IoU
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ def judge(new: Calibration, rival: Rival) -> Verdict:
     )
     if missing:
         return Verdict(comparison, None, " ".join(missing), missing, explanation)
-    return Verdict(comparison, better, _in_words(new, rival, on, better), missing, explanation)
+    is_too_close = _has_strokes(new) and own_score > their_score - _STROKES_TELL_APART
+    advice = "Strokes hardly tell them apart, so look at the pictures." if is_too_close else "Keep that, or label more."
+    return Verdict(comparison, better, _in_words(new, rival, on, better, advice), missing, explanation)
 
 
 def _f1(scores: Scores) -> float | None:
@@ -68,6 +71,10 @@ def _f1(scores: Scores) -> float | None:
 def _has_only_boxes(new: Calibration) -> bool:
     tested = [new.scorer.photos[index] for index in new.held_out]
     return all(photo.boxes is not None and photo.boxes.drawn_mask is None for photo in tested)
+
+
+def _has_strokes(new: Calibration) -> bool:
+    return any(has_only_strokes(new.scorer.photos[index]) for index in new.held_out)
 
 
 def _deciding_scores(new: Calibration, own: Scores, theirs: Scores) -> tuple[str, float, float]:
@@ -96,13 +103,13 @@ def _unknown_past(rival: Rival) -> str:
     return f"{words} When it was made, its IoU was {own_score:.2f}." if isinstance(own_score, float) else words
 
 
-def _in_words(new: Calibration, rival: Rival, on: str, better: bool) -> str:
+def _in_words(new: Calibration, rival: Rival, on: str, better: bool, advice_if_not: str) -> str:
     sentences = [f"On these photos the new model is {'' if better else 'no '}better than {rival.name} at {on}."]
     added = [new.scorer.table[class_id].name for class_id in new.model.classes if class_id not in rival.classes]
     if added and _listed(added) != on:
         sentences.append(f"It also finds {_listed(added)}.")
     elif not better:
-        sentences.append("Keep that, or label more.")
+        sentences.append(advice_if_not)
     lost = _lost_classes(new, rival, Role.FRUIT, Role.CANOPY)
     if lost:
         sentences.append(f"It finds no {_listed(lost, 'or')}, which {rival.name} does.")
@@ -139,7 +146,7 @@ def _trust_in_iou(new: Calibration) -> str:
         return "A model made these labels, so this shows only how well the two agree."
     if _has_only_boxes(new):
         return "Boxes show no outlines, so this is only a rough guide."
-    if any(has_only_strokes(new.scorer.photos[index]) for index in new.held_out):
+    if _has_strokes(new):
         return "Strokes lie where it is easy, so the true overlap is lower: use this only to compare models."
     return "Trust this score for spraying."
 

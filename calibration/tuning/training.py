@@ -38,7 +38,7 @@ def training_steps(
     layers: Layers, cropper: Cropper, boxed: BoxedClasses, steps: int, top_rate: float, seed: int
 ) -> Iterator[None]:
     """Changes `layers` in place, one step for each turn."""
-    # Once glibc has freed one large block, it keeps smaller ones for reuse. That saves a fifth of the time.
+    # Once glibc has freed one large block, it keeps smaller ones for reuse. Or it would ask the kernel for each.
     np.empty(_LARGE_BLOCK_BYTES, np.uint8)
     randoms = [np.random.default_rng([seed, thread]) for thread in range(_THREADS)]
     batch = cropper.batch(_SAMPLE_CROPS, randoms[0])

@@ -259,7 +259,7 @@ def test_it_finds_canopy_in_the_demo(orchard, tmp_path):
 
 
 @pytest.mark.slow
-def test_it_teaches_a_forest_which_says_so(orchard, labelled, rendered, tmp_path):
+def test_it_teaches_a_model_which_says_so(orchard, labelled, rendered, tmp_path):
     done = orchard("calibrate", "fit", labelled / "images", "--teacher", "sai-lda", "--out", tmp_path / "m.onnx")
     assert done.exit_code == 0
     model = edge.load(tmp_path / "m.onnx")
