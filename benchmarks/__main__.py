@@ -10,6 +10,7 @@ PARTS = (
     "speed",
     "accuracy",
     "calibrating",
+    "fitting",
     "spraying",
     "loop",
     "logs",

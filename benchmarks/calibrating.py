@@ -8,7 +8,7 @@ import numpy as np
 
 import edge
 from benchmarks.commands import cost_of
-from benchmarks.strokes import strokes
+from benchmarks.drawn_strokes import strokes
 from benchmarks.timing import Tables, against_stock, frames_in
 from calibration.evaluation import evaluate
 from calibration.labels.folder import LabelledFolder

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import edge
-from benchmarks.strokes import strokes
+from benchmarks.drawn_strokes import strokes
 from calibration.forest.selection import judge, select_features
 from calibration.forest.threshold import HeldOutVotes
 from calibration.labels.photos import TrainingPhoto
