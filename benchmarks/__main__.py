@@ -18,6 +18,7 @@ PARTS = (
     "trees",
     "leaves",
     "page",
+    "strokes",
     "interfaces",
     "season",
     "masks",

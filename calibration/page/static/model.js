@@ -3,7 +3,7 @@
 import { CameraChooser } from "./camera_chooser.js";
 import { outbox } from "./outbox.js";
 import { address, change, forCamera, get, poll } from "./robot.js";
-import { $, fill, make, onTap, sentence, tell, toast } from "./screen.js";
+import { $, fill, make, onTap, tell, toast } from "./screen.js";
 
 const RELOAD_MS = 3000; // another phone may have changed the model
 const cameras = new CameraChooser($("model-cameras"), load, "All");
@@ -17,13 +17,12 @@ const shortName = (model) => model.replace(/^.*\/|\.onnx$/g, "");
 const namesOf = (some) => [...new Set(some.map(shortName))].join(" and ");
 const percent = (share) => `${Math.round(share * 100)}%`;
 
-function showVerdict({ better, new_iou: score, in_use_iou: rivalScore, verdict, missing = [], explanation = [] }) {
-  const hasScores = better !== null && score != null && rivalScore != null && !explanation.length;
-  const scores = hasScores ? ` It matches the strokes ${percent(score)}, against ${percent(rivalScore)}.` : "";
-  const lines = (sentences) => sentences.map((words) => make("li", {}, sentence(words)));
+// The verdict also says what is missing. A history from release 0.1.0 has scores, and no explanation of them.
+function showVerdict({ better, verdict, explanation = [], new_iou: score, in_use_iou: rivalScore }) {
+  const hasOnlyScores = !explanation.length && rivalScore != null;
+  const scores = hasOnlyScores ? ` It matches the strokes ${percent(score)}, against ${percent(rivalScore)}.` : "";
   tell($("verdict"), verdict + scores, better ? "good" : "note");
-  $("missing").replaceChildren(...lines(missing.filter((words) => !verdict.includes(words))));
-  $("explanation").replaceChildren(...lines(explanation));
+  $("explanation").replaceChildren(...explanation.map((words) => make("li", {}, words)));
   $("explanation").parentElement.hidden = !explanation.length;
 }
 

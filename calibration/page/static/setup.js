@@ -86,6 +86,7 @@ async function load() {
     loadProblem = null;
     if (JSON.stringify(steps.rig) !== shownRig) {
       shownRig = JSON.stringify(steps.rig);
+      if (!steps.rig.cameras.includes(cameras.chosen)) forgetForms(); // it has been renamed or removed
       cameras.offer(steps.rig.cameras);
       showRig(steps.rig);
     }
@@ -95,8 +96,16 @@ async function load() {
   showProgress();
 }
 
+// What was typed for one camera must not be saved for another.
+function forgetForms() {
+  for (const form of forms) {
+    steps.forgetTyping(form.id);
+    clearMeasurements(form);
+  }
+}
+
 function changeCamera() {
-  for (const form of forms) steps.forgetTyping(form.id);
+  forgetForms();
   shownRig = "";
   forgetLive();
   showProgress();
@@ -155,9 +164,9 @@ async function send(form, action, fields) {
   const answer = await sent;
   if (answer) {
     if (action === "camera-add") stopAddingCamera();
-    if (action === "camera-remove") forms.forEach((other) => steps.forgetTyping(other.id));
+    if (action === "camera-remove") forgetForms();
     if (answer.camera) cameras.choose(answer.camera); // it is new, has a new name, or is the one left
-    if ("usedOnce" in form.dataset) clearMeasurements(form);
+    clearMeasurements(form);
     shownRig = "";
   }
   await Promise.all([load(), form.id === "encoder" && showTicks()]);
@@ -166,6 +175,7 @@ async function send(form, action, fields) {
 
 // Or they would be sent again with the next save, in place of new ones.
 function clearMeasurements(form) {
+  if (!("usedOnce" in form.dataset)) return;
   for (const field of form.querySelectorAll("input[data-unit]")) if (!field.defaultValue) field.value = "";
 }
 

@@ -169,8 +169,11 @@ def test_adding_a_tilted_camera_and_removing_the_first(page, site):
     dragged_to_m = View.of(rig, 1, (400, 225)).on_row(np.array([(0.77 * 400, 225 / 4)]))
     assert rig.nozzle[2].top_m == pytest.approx(dragged_to_m[0, 1], abs=0.03)
 
-    tap(page, "1")
+    tap(page, "5")
+    page.get_by_label("Or by tape").fill("2")
     tap(page, "right")
+    expect(page.get_by_label("Or by tape")).to_be_empty()
+    tap(page, "1")
     expect(page.get_by_label("Name", exact=True)).to_have_value("right")
     questions = []
     page.on("dialog", lambda dialog: questions.append(dialog.message) or dialog.accept())
