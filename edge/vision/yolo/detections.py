@@ -12,6 +12,8 @@ _MOST_DETECTIONS = 300
 
 @dataclass(frozen=True, eq=False)
 class Detections:
+    """Its arrays are contiguous, so that each kernel is compiled only once."""
+
     boxes: Array
     """Rows of x0, y0, x1 and y1, in the input's pixels."""
     confidences: Array
@@ -24,7 +26,7 @@ class Detections:
 def from_finished_rows(rows: Array, threshold: float) -> Detections:
     """Of an export that suppresses repeats itself. A row has a box's corners, its confidence, class and weights."""
     rows = rows[rows[:, 4] > threshold].astype(np.float32, copy=False)
-    return Detections(rows[:, :4], rows[:, 4], rows[:, 5].astype(np.intp), rows[:, 6:])
+    return Detections(rows[:, :4].copy(), rows[:, 4].copy(), rows[:, 5].astype(np.intp), rows[:, 6:].copy())
 
 
 def from_candidates(columns: Array, threshold: float, is_avoided: Array) -> Detections:
@@ -32,17 +34,16 @@ def from_candidates(columns: Array, threshold: float, is_avoided: Array) -> Dete
 
     `is_avoided` has a flag for each of the export's classes.
     """
-    class_count = len(is_avoided)
-    best_scores = _highest(columns[4 : 4 + class_count])
-    passed = np.flatnonzero(best_scores > threshold)
-    surest_first = passed[np.argsort(-best_scores[passed], kind="stable")]
-    candidates = columns[:, surest_first].T.astype(np.float32, copy=False)
+    first_weight = 4 + len(is_avoided)
+    best_scores = _highest(columns[4:first_weight])
+    [passed] = (best_scores > threshold).nonzero()
+    candidates = columns.take(passed, axis=1).astype(np.float32, copy=False)
+    confidences = best_scores[passed]
+    indices = candidates[4:first_weight].argmax(axis=0)
 
-    centres, half_sizes = candidates[:, :2], candidates[:, 2:4] / 2
-    boxes = np.ascontiguousarray(np.hstack([centres - half_sizes, centres + half_sizes]))
-    indices = candidates[:, 4 : 4 + class_count].argmax(axis=1)
-    kept = _without_repeats(boxes, indices, is_avoided)
-    return Detections(boxes[kept], best_scores[surest_first[kept]], indices[kept], candidates[kept, 4 + class_count :])
+    surest_first = (-confidences).argsort(kind="stable")
+    boxes, kept = _without_repeats(candidates[:4], indices, surest_first, is_avoided)
+    return Detections(boxes, confidences[kept], indices[kept], candidates[first_weight:].T.take(kept, axis=0))
 
 
 def _highest(scores: Array) -> Array:
@@ -53,29 +54,34 @@ def _highest(scores: Array) -> Array:
 
 
 @kernel
-def _without_repeats(boxes: Array, indices: Array, is_avoided: Array) -> Array:
-    """Non-maximum suppression within each class, of boxes that come surest first. Returns the places of those kept.
+def _without_repeats(
+    centres_and_sizes: Array, indices: Array, surest_first: Array, is_avoided: Array
+) -> tuple[Array, Array]:
+    """Non-maximum suppression within each class. Returns the boxes that are kept, and their columns.
 
     The limit on their number never drops a thing to avoid: a crowd of fruit must not hide a person.
     """
-    kept = np.empty(len(boxes), np.intp)
-    kept_boxes = np.empty((4, len(boxes)), np.float32)
+    kept = np.empty_like(surest_first)
+    kept_boxes = np.empty((4, len(kept)), np.float32)
     kept_indices = np.empty_like(indices)
     lefts, tops, rights, bottoms = kept_boxes[0], kept_boxes[1], kept_boxes[2], kept_boxes[3]
     count, zero = 0, np.float32(0)
-    for at in range(len(boxes)):
+    for at in surest_first:
         if count >= _MOST_DETECTIONS and not is_avoided[indices[at]]:
             continue
-        left, top, right, bottom = boxes[at, 0], boxes[at, 1], boxes[at, 2], boxes[at, 3]
+        x, y = centres_and_sizes[0, at], centres_and_sizes[1, at]
+        half_width, half_height = centres_and_sizes[2, at] / np.float32(2), centres_and_sizes[3, at] / np.float32(2)
+        left, top, right, bottom = x - half_width, y - half_height, x + half_width, y + half_height
         area = (right - left) * (bottom - top)
         repeats = 0  # counted to the end, as a loop without an exit is vectorised
         for other in range(count):
             across = max(min(right, rights[other]) - max(left, lefts[other]), zero)
             down = max(min(bottom, bottoms[other]) - max(top, tops[other]), zero)
-            union = area + (rights[other] - lefts[other]) * (bottoms[other] - tops[other]) - across * down
-            repeats += (across * down > np.float32(_SAME_THING_OVERLAP) * union) & (kept_indices[other] == indices[at])
+            common = across * down
+            union = area + (rights[other] - lefts[other]) * (bottoms[other] - tops[other]) - common
+            repeats += (common / union > np.float32(_SAME_THING_OVERLAP)) & (kept_indices[other] == indices[at])
         if repeats == 0:
             lefts[count], tops[count], rights[count], bottoms[count] = left, top, right, bottom
             kept[count], kept_indices[count] = at, indices[at]
             count += 1
-    return kept[:count]
+    return kept_boxes[:, :count].T.copy(), kept[:count]

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.arrays import Array, Image
+from edge.arrays import Array, Image, kernel
 from edge.vision.scaling import size_of
 
 _GREY = 114 / 255
-_HALF_FLOATS = (np.arange(256) / 255).astype(np.float16).view(np.uint16)  # as bits, since OpenCV 4 has no such type
+_HALF_FLOATS = (np.arange(256) / 255).astype(np.float16).view(np.uint16)  # as bits, since Numba has no such type
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,14 @@ class InputShape:
         return (width, height) if self.is_free and width * height >= self.least_pixels else self.size
 
 
+def scaled(frame: Image, size: tuple[int, int]) -> Image:
+    """Bilinear. At a third, as from 1920 to 640, each sample falls on a pixel, so picking gives the same sooner."""
+    if size_of(frame) == size:
+        return frame
+    is_a_third = size_of(frame) == (3 * size[0], 3 * size[1])
+    return cv2.resize(frame, size, interpolation=cv2.INTER_NEAREST_EXACT if is_a_third else cv2.INTER_LINEAR)
+
+
 class Letterbox:
     """The input for pictures of one size. It is kept from frame to frame, so the grey is written only once."""
 
@@ -47,18 +55,25 @@ class Letterbox:
         self.corner = left, top = (self.size[0] - width) // 2, (self.size[1] - height) // 2
         """Of the picture, in the input."""
         self.picture_area = np.s_[top : top + height, left : left + width]
-        self._is_half = shape.is_half
         self._input = np.full((shape.batch, 3, *self.size[::-1]), _GREY, np.float16 if shape.is_half else np.float32)
-        self._bgr_planes = [plane[self.picture_area] for plane in self._input[0, ::-1]]
-        self._channels = [np.empty((height, width), np.uint8) for _ in range(3)]
 
     def input_for(self, picture: Image) -> Array:
-        """The rest of a batch stays grey."""
+        """Of a contiguous picture. The rest of a batch stays grey."""
         assert size_of(picture) == self.picture_size
-        cv2.split(picture, self._channels)
-        for channel, plane in zip(self._channels, self._bgr_planes, strict=True):
-            if self._is_half:
-                cv2.LUT(channel, _HALF_FLOATS, plane.view(np.uint16))
-            else:  # OpenCV's quickest way from Python to scale bytes into floats
-                cv2.addWeighted(channel, 1 / 255, channel, 0, 0, plane, cv2.CV_32F)
+        planes = self._input[0]
+        if planes.dtype == np.float32:
+            _fill_planes(picture.reshape(len(picture), -1), planes, *self.corner)
+        else:
+            for channel, plane in zip(cv2.split(picture), planes[::-1], strict=True):
+                cv2.LUT(channel, _HALF_FLOATS, plane[self.picture_area].view(np.uint16))
         return self._input
+
+
+@kernel
+def _fill_planes(bgr_rows: Array, planes: Array, left: int, top: int) -> None:
+    full = np.float32(255)
+    for y in range(len(bgr_rows)):
+        row = bgr_rows[y]
+        red, green, blue = planes[0, top + y, left:], planes[1, top + y, left:], planes[2, top + y, left:]
+        for x in range(len(row) // 3):
+            blue[x], green[x], red[x] = row[3 * x] / full, row[3 * x + 1] / full, row[3 * x + 2] / full

@@ -16,8 +16,8 @@ from edge.vision.scaling import size_of
 from edge.vision.yolo.description import YoloDescription
 from edge.vision.yolo.detections import Detections, from_candidates, from_finished_rows
 from edge.vision.yolo.export import Export, read_export
-from edge.vision.yolo.letterbox import InputShape, Letterbox
-from edge.vision.yolo.painting import paint_boxes, paint_masks
+from edge.vision.yolo.letterbox import InputShape, Letterbox, scaled
+from edge.vision.yolo.painting import paint_boxes, paint_masks, placed
 
 # Where detections overlap, the higher layer is painted over the lower.
 _LAYERS = {Role.CANOPY: 0, Role.OTHER: 0, Role.FRUIT: 1, Role.AVOID: 2}
@@ -83,8 +83,7 @@ class YoloModel(Model):
         return self._shape.fitted(size)
 
     def to_working_size(self, frame: Image) -> Image:
-        size = self.working_size(size_of(frame))
-        return frame if size == size_of(frame) else cv2.resize(frame, size, interpolation=cv2.INTER_LINEAR)
+        return scaled(frame, self.working_size(size_of(frame)))
 
     def label(self, frame: Image) -> Labelling:
         if self._letterbox.picture_size != size_of(frame):
@@ -101,26 +100,23 @@ class YoloModel(Model):
         """The picture's labels, and the rows of its fruit. They are painted on the whole input, and then cut out."""
         letterbox = self._letterbox
         labels = np.zeros(letterbox.size[::-1], np.uint8)
-        boxes = found.boxes.astype(float).clip(0, letterbox.size * 2)
-        boxes_in_picture = (boxes - letterbox.corner * 2).clip(0, letterbox.picture_size * 2)
-        class_ids = self._class_ids[found.indices]
-        box_areas = (boxes_in_picture[:, 2:] - boxes_in_picture[:, :2]).clip(0).prod(axis=1)
-        wanted = np.flatnonzero((class_ids != OTHER) & (box_areas > 0))
-        # Within a layer the large come first, so that they hide nothing small.
-        order = wanted[np.lexsort((-box_areas[wanted], self._layers[class_ids[wanted]]))]
-        boxes, class_ids = boxes[order], class_ids[order]
+        boxes, class_ids = found.boxes, self._class_ids[found.indices]
+        in_picture, turns, count = placed(boxes, class_ids, self._layers, letterbox.corner, letterbox.picture_size)
+        order = turns.argsort(kind="stable")[:count]
 
         if prototypes is None:
-            areas = paint_boxes(labels, boxes, class_ids, self._is_fruit)
-            is_fruit = self._is_fruit[class_ids]
+            areas = paint_boxes(labels, boxes, class_ids, self._is_fruit, order)
         else:
-            weights = np.ascontiguousarray(found.mask_weights[order])
-            areas = paint_masks(labels, boxes, class_ids, weights, prototypes.astype(np.float32, copy=False))
-            is_fruit = self._is_fruit[class_ids] & (areas > 0)
-            unmasked = self._is_avoided[class_ids] & (areas == 0)  # a person without an outline is still there
-            paint_boxes(labels, boxes[unmasked], class_ids[unmasked], self._is_fruit)
-        rows = np.column_stack([boxes_in_picture[order], areas, found.confidences[order], class_ids])
-        return np.ascontiguousarray(labels[letterbox.picture_area]), rows[is_fruit]
+            prototypes = prototypes.astype(np.float32, copy=False)
+            areas = paint_masks(labels, boxes, class_ids, found.mask_weights, prototypes, order)
+            has_mask = areas[order] > 0
+            unmasked = order[~has_mask & self._is_avoided[class_ids[order]]]  # such a person is still there
+            paint_boxes(labels, boxes, class_ids, self._is_fruit, unmasked)
+            order = order[has_mask]
+        rows = np.empty((len(boxes), 7))
+        rows[:, :4], rows[:, 4], rows[:, 5], rows[:, 6] = in_picture, areas, found.confidences, class_ids
+        fruit = order[self._is_fruit[class_ids[order]]]
+        return np.ascontiguousarray(labels[letterbox.picture_area]), rows[fruit]
 
 
 def _name_mappings(export: Export, description: YoloDescription) -> tuple[str, ...]:

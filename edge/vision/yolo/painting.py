@@ -1,18 +1,47 @@
-"""Detections painted into labels, one over the other. Boxes are rows of x0, y0, x1, y1 inside the labels."""
+"""Detections painted into labels, one over the other. Boxes are rows of x0, y0, x1 and y1."""
 
 import math
 
 import numpy as np
 
 from edge.arrays import Array, kernel, loose_kernel
+from edge.vision.classes import OTHER
+
+_LAYER_PX = 1e9  # more than any box's area
 
 
 @kernel
-def paint_boxes(labels: Array, boxes: Array, class_ids: Array, is_round: Array) -> Array:
+def placed(
+    boxes: Array, class_ids: Array, layers: Array, corner: tuple[int, int], size: tuple[int, int]
+) -> tuple[Array, Array, int]:
+    """Each box within a picture at that corner and of that size, its turn to be painted, and how many have one.
+
+    Higher layers come later. Within a layer the large come first, so that they hide nothing small.
+    """
+    inside, turns, count = np.empty(boxes.shape), np.full(len(boxes), np.inf), 0
+    for at in range(len(boxes)):
+        for side in range(4):
+            inside[at, side] = min(max(boxes[at, side] - corner[side % 2], 0), size[side % 2])
+        width, height = inside[at, 2] - inside[at, 0], inside[at, 3] - inside[at, 1]
+        is_a_box = boxes[at, 2] > boxes[at, 0] and boxes[at, 3] > boxes[at, 1]  # which also refuses NaN
+        if is_a_box and width > 0 and height > 0 and class_ids[at] != OTHER:
+            turns[at] = layers[class_ids[at]] * _LAYER_PX - width * height
+            count += 1
+    return inside, turns, count
+
+
+@kernel
+def _cut_to(labels: Array, box: Array) -> tuple[float, float, float, float]:
+    height, width = labels.shape
+    return max(box[0], 0.0), max(box[1], 0.0), min(box[2], float(width)), min(box[3], float(height))
+
+
+@kernel
+def paint_boxes(labels: Array, boxes: Array, class_ids: Array, is_round: Array, order: Array) -> Array:
     """Fills each box whole, or only the ellipse inside it if its class is round. Returns each one's area."""
     areas = np.zeros(len(boxes))
-    for at in range(len(boxes)):
-        x0, y0, x1, y1 = boxes[at, 0], boxes[at, 1], boxes[at, 2], boxes[at, 3]
+    for at in order:
+        x0, y0, x1, y1 = _cut_to(labels, boxes[at])
         for y in range(math.floor(y0), math.ceil(y1)):
             start, end = math.floor(x0), math.ceil(x1)
             if is_round[class_ids[at]]:
@@ -25,7 +54,9 @@ def paint_boxes(labels: Array, boxes: Array, class_ids: Array, is_round: Array) 
 
 
 @loose_kernel
-def paint_masks(labels: Array, boxes: Array, class_ids: Array, weights: Array, prototypes: Array) -> Array:
+def paint_masks(
+    labels: Array, boxes: Array, class_ids: Array, weights: Array, prototypes: Array, order: Array
+) -> Array:
     """A mask is where its weighted sum of the prototypes is positive, within its box. Returns each one's area.
 
     The prototypes cover what the labels do, in coarser cells.
@@ -37,9 +68,9 @@ def paint_masks(labels: Array, boxes: Array, class_ids: Array, weights: Array, p
     widened = np.zeros((rows + 1, width), np.float32)  # a last row, since every pixel has a cell below it
     sums = np.zeros(columns + 1, np.float32)
     areas = np.zeros(len(boxes))
-    for at in range(len(boxes)):
-        x0, y0 = math.ceil(boxes[at, 0]), math.ceil(boxes[at, 1])
-        x1, y1 = math.ceil(boxes[at, 2]), math.ceil(boxes[at, 3])
+    for at in order:
+        box = _cut_to(labels, boxes[at])
+        x0, y0, x1, y1 = math.ceil(box[0]), math.ceil(box[1]), math.ceil(box[2]), math.ceil(box[3])
         if x1 <= x0 or y1 <= y0:
             continue
         first, last = cell_left[x0], min(cell_left[x1 - 1] + 2, columns)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.vision.scaling import resize_frame, size_of, to_working_size
+from edge.vision.scaling import resize_frame, resize_labels, size_of, to_working_size
 
 
 @given(st.tuples(st.integers(1, 30), st.integers(1, 30)), st.floats(2.01, 14), st.floats(2.01, 14))
@@ -20,3 +20,11 @@ def test_shrinking_averages_noise_away(size):
     frame = np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), np.uint8)
     small = to_working_size(frame[:, ::-1])
     assert small.std() < frame.std() / 2.3 and np.prod(size_of(small)) == pytest.approx(120_000, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_enlarged_labels_are_opencvs_nearest(seed):
+    random = np.random.default_rng(seed)
+    labels = random.integers(0, 256, random.integers(1, 90, 2), np.uint8)
+    size = tuple(random.integers(1, 900, 2).tolist())
+    assert np.array_equal(resize_labels(labels, size), cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT))

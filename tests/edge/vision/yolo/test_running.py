@@ -5,7 +5,7 @@ import pytest
 import edge
 from edge.vision.classes import FOLIAGE, FRUIT, OTHER, Role
 from edge.vision.yolo.detections import from_candidates
-from edge.vision.yolo.letterbox import InputShape, Letterbox
+from edge.vision.yolo.letterbox import InputShape, Letterbox, scaled
 from edge.vision.yolo.painting import paint_masks
 from tests.support.exports import BLUE, GREEN, RED, coco_names, fixed_answer, patch_finder, picture_with
 from tests.support.pictures import iou
@@ -99,11 +99,16 @@ def test_a_crowd_of_surer_fruit_does_not_hide_a_person(tmp_path):
     assert result.labels[160, 160] == 4
 
 
+def test_a_box_that_is_inside_out_suppresses_nothing(tmp_path):
+    result = segmented(tmp_path, ["apple"], np.transpose([(50, 50, -90, 90, 0.9), (200, 200, 20, 20, 0.8)]))
+    assert [fruit.box for fruit in result.fruit] == [(190, 190, 210, 210)]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_suppression_keeps_the_boxes_that_opencvs_does(seed):
     random = np.random.default_rng(seed)
     centres, sizes, scores = random.uniform(50, 90, (300, 2)), random.uniform(30, 50, (300, 2)), random.random((300, 3))
-    columns = np.hstack([centres, sizes, scores]).T.astype(np.float32)
+    columns = np.hstack([centres, sizes, scores]).T.astype(np.float32, order="C")
     found = from_candidates(columns, 0.5, np.zeros(3, bool))
     best = columns[4:].max(axis=0)
     kept = cv2.dnn.NMSBoxesBatched(np.hstack([centres - sizes / 2, sizes]), best, scores.argmax(axis=1), 0.5, 0.7)
@@ -117,7 +122,7 @@ def test_masks_are_the_enlarged_sums_of_the_prototypes(seed):
     prototypes, weights = random.normal(size=(8, 16, 24)).astype("f"), random.normal(size=(1, 8)).astype("f")
     x0, y0, x1, y1 = box = (0, 0, 96, 64) if seed == 0 else random.integers((0, 0, 50, 30), (40, 25, 97, 65))
     labels = np.zeros((64, 96), np.uint8)
-    [area] = paint_masks(labels, np.array([box], float), np.uint8([7]), weights, prototypes)
+    [area] = paint_masks(labels, np.float32([box]), np.uint8([7]), weights, prototypes, np.arange(1))
     wanted = np.zeros(labels.shape, bool)
     wanted[y0:y1, x0:x1] = cv2.resize(np.tensordot(weights[0], prototypes, 1), (96, 64))[y0:y1, x0:x1] > 0
     assert iou(labels == 7, wanted) > 0.999
@@ -130,3 +135,9 @@ def test_the_input_is_rgb_from_0_to_1_in_the_middle_of_grey(is_half):
     planes = Letterbox(InputShape((64, 64), 32, False, 1, is_half), (37, 64)).input_for(picture)
     wanted = np.pad(picture[..., ::-1], ((0, 0), (13, 14), (0, 0)), constant_values=114) / 255
     np.testing.assert_allclose(planes[0].transpose(1, 2, 0), wanted, atol=0.0005)
+
+
+@pytest.mark.parametrize("size", [(640, 360), (640, 361), (960, 540), (384, 216)])
+def test_scaling_gives_the_very_pixels_of_bilinear_scaling(size):
+    frame = np.random.default_rng(0).integers(0, 256, (1080, 1920, 3), np.uint8)
+    assert np.array_equal(scaled(frame, size), cv2.resize(frame, size, interpolation=cv2.INTER_LINEAR))
