@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DATA ?= ../shared/data
+PEERS := build/peers
 
 # Each test process has a core to itself.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 
-.PHONY: demo test test-quick test-kernel test-wifi test-arm test-labelling-tools lint bench firmware
+.PHONY: demo test test-quick test-kernel test-wifi test-arm test-labelling-tools test-peers lint bench bench-peers firmware
 
 demo: $(VENV)/installed
 	$(BIN)/orchard demo --out demo
@@ -32,6 +33,18 @@ test-labelling-tools:
 	build/labelling-tools/bin/pip install --quiet --editable '.[dev]' datumaro
 	build/labelling-tools/bin/pip install --quiet --no-warn-conflicts label-studio-sdk
 	build/labelling-tools/bin/pytest -q tests/calibration/labels/test_real_exporters.py
+
+test-peers: $(PEERS)/installed
+	$(PEERS)/bin/pytest -q -rP --show-capture=stdout --disable-warnings tests/peers
+
+bench-peers: $(PEERS)/installed
+	$(PEERS)/bin/python -m benchmarks.exports
+
+# Ultralytics is under the AGPL and brings PyTorch, so it has an environment of its own.
+$(PEERS)/installed: pyproject.toml
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --editable '.[dev]' 'ultralytics-opencv-headless>=8.4.190' onnxslim
+	touch $@
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
