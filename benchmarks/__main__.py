@@ -22,6 +22,9 @@ PARTS = (
     "interfaces",
     "season",
     "masks",
+    "counting",
+    "tracking",
+    "count_speed",
     "labels",
 )
 

@@ -1,6 +1,7 @@
 """What one frame says about the row, in metres. It is all that odometry, tracking and planning learn of a camera."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from edge.arrays import Array
 from edge.faults import Fault
@@ -43,6 +44,9 @@ class FruitSightings:
     """A row for each fruit: metres ahead of the camera, height, width and tallness."""
     is_whole: Array
     """For each, that the edge of the frame does not cut it."""
+    fills: Array
+    """For each, how much of the oval in its box is fruit. 0 if any edge of the frame cuts it."""
+    class_ids: Array
     boxes: tuple[Fruit, ...]
     """In pixels, only to be passed on to the link and the log."""
 
@@ -83,6 +87,29 @@ class Scan:
     """Why the model gave no result."""
 
 
+class Shift(NamedTuple):
+    """How the row moved in the picture since the last frame."""
+
+    right: float
+    down: float
+    """Both are shares of the picture."""
+    roll_rad: float = 0
+    """Clockwise."""
+    zoom: float = 0
+    ends_row: int = 0
+    """1 if the camera has swung round as at a headland."""
+
+
+class Slide(NamedTuple):
+    """The same, on the row."""
+
+    ahead_m: float
+    up_m: float
+    roll_rad: float
+    """What is ahead rose."""
+    zoom: float
+
+
 @dataclass(frozen=True, eq=False)
 class Observation:
     """What was read off a frame's pixels. Its numbers are rounded, so that a log keeps them exactly in few bytes."""
@@ -99,8 +126,8 @@ class Observation:
     pose: Pose | None = None
     seen_step_m: float | None = None
     """How far the camera has travelled since its last frame, by the pictures."""
-    shift: tuple[float, float] | None = None
-    """With no odometer: how far the picture moved right and down, in shares of it."""
+    shift: Shift | None = None
+    """Only with no odometer."""
     strip: Strip | None = None
     scan: Scan | None = None
     """None unless the camera's own model has a class to avoid."""
@@ -114,6 +141,6 @@ class Evidence:
     """To the face of the row, as measured."""
     reach_m: float
     """How far ahead and behind the picture reaches there, at least."""
-    slide_m: tuple[float, float]
-    """With no odometer: how far the row slid ahead and up in the picture."""
+    slide: Slide | None
+    """Only with no odometer."""
     faults: tuple[Fault, ...]

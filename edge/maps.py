@@ -51,13 +51,26 @@ class Feature:
 
 def metres_from(origin: Place, places: Sequence[Place] | Array) -> Array:
     """A row of east and north for each place, on the plane that touches the Earth at the origin."""
+    east_radius_m, north_radius_m = _radii_m(origin)
+    north_deg, east_deg = (np.reshape(places, (-1, 2)) - np.array(origin)).T
+    east_deg = (east_deg + 180) % 360 - 180
+    return np.column_stack([np.radians(east_deg) * east_radius_m, np.radians(north_deg) * north_radius_m])
+
+
+def places_from(origin: Place, points_m: Array) -> list[Place]:
+    """The reverse of `metres_from`."""
+    east_deg, north_deg = np.degrees(points_m / _radii_m(origin)).T
+    longitudes = (origin[1] + east_deg + 180) % 360 - 180
+    return list(zip((origin[0] + north_deg).tolist(), longitudes.tolist(), strict=True))
+
+
+def _radii_m(origin: Place) -> tuple[float, float]:
+    """Of the way east, and of the way north."""
     latitude = math.radians(origin[0])
     flattening = 1 - _ECCENTRICITY_SQUARED * math.sin(latitude) ** 2
     east_radius_m = _EQUATOR_RADIUS_M * math.cos(latitude) / math.sqrt(flattening)
     north_radius_m = _EQUATOR_RADIUS_M * (1 - _ECCENTRICITY_SQUARED) / flattening**1.5
-    north_deg, east_deg = (np.reshape(places, (-1, 2)) - np.array(origin)).T
-    east_deg = (east_deg + 180) % 360 - 180
-    return np.column_stack([np.radians(east_deg) * east_radius_m, np.radians(north_deg) * north_radius_m])
+    return east_radius_m, north_radius_m
 
 
 def svg_map(shapes: Sequence[Shape], labels: Sequence[Label] = ()) -> str:

@@ -8,7 +8,7 @@ from edge.cameras.frame import Frame
 from edge.evidence import Observation, Scan
 from edge.faults import Fault
 from edge.reports import Cells, Totals
-from edge.tracking.position import Position
+from edge.tracking.position import CountedFruit
 from edge.vision.segmentation import Segmentation
 from firmware_bridge.messages import Result, Status
 from firmware_bridge.session import SprayPlan
@@ -33,8 +33,10 @@ class Decision:
     """None if the camera gave no frame, and for a guard's scan."""
     plan: SprayPlan | None
     """None if the last one still holds."""
-    counted: Sequence[Position] = ()
+    counted: Sequence[CountedFruit] = ()
     """The fruit that have just left the picture."""
+    track_ids: Sequence[int] = ()
+    """Of the frame's fruit. The result has only their lowest 16 bits."""
     guard_scan: Scan | None = None
     """What it was made on, if not on a frame or the lack of one."""
 
@@ -73,6 +75,9 @@ class Output:
 
     def on_sighting(self, scan: Scan, step: Step) -> None:
         """The model or the guard has found something to avoid in that step's frame."""
+
+    def on_counted(self, camera: int, fruit: Sequence[CountedFruit]) -> None:
+        """Each fruit of the count, once: as it leaves the picture, or at the end."""
 
     def on_health(self, health: Health) -> None:
         """Each second, at each headland, and at the end."""

@@ -1,6 +1,6 @@
 """What a run has done so far."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from enum import Enum
 from typing import Any
 
@@ -95,6 +95,7 @@ class Totals:
     fruit_counted: int
     cameras: tuple[CameraTotals, ...]
     spray: SprayTotals | None
+    fruit_by_class: dict[str, int] = field(default_factory=dict)
 
     def fields(self) -> dict[str, Any]:
         """As the commands print them, with the spraying figures at the top level."""

@@ -11,6 +11,8 @@ _LONGEST_LINE_BYTES = 1 << 16
 
 def _target_fields(target: Target) -> dict[str, Any]:
     fields: dict[str, Any] = {"id": target.id, "box": target.box, "confidence": target.confidence_percent / 100}
+    if target.class_name not in ("", "fruit"):  # the usual class takes no room on the line
+        fields["class"] = target.class_name
     if place := target.place:
         lengths = {name.replace("_mm", "_m"): mm / 1000 for name, mm in vars(place).items() if name.endswith("_mm")}
         fields |= lengths | {"measured": place.measured}

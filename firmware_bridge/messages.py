@@ -4,7 +4,7 @@
 """
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from typing import ClassVar, get_args
 
@@ -165,6 +165,8 @@ class Target:
     box: tuple[int, int, int, int]
     confidence_percent: int
     place: Place | None = None
+    class_name: str = field(default="", compare=False)
+    """Only JSON Lines carries it."""
 
 
 @dataclass(frozen=True)

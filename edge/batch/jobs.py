@@ -28,11 +28,14 @@ def frame_stem(video_stem: str, number: int) -> str:
 
 
 def plan_jobs(inputs: Sequence[Path], out: Path, on_problem: Callable[[OrchardError], None]) -> list[Job]:
-    paths = _input_files(inputs, out, on_problem)
+    paths = input_files(inputs, out, on_problem)
     input_folders = {path.parent for path in paths}
     if input_folders & {out.resolve(), out.resolve() / "overlays"}:
         raise OrchardError(f"{out} holds some of the inputs, which masks could overwrite; choose another --out")
+    return jobs_for(paths)
 
+
+def jobs_for(paths: Sequence[Path]) -> list[Job]:
     clashing = _clashing(paths)
     root = Path(os.path.commonpath([path.parent for path in clashing])) if clashing else Path()
     taken = {path.stem.casefold() for path in paths if path not in clashing}
@@ -48,7 +51,7 @@ def plan_jobs(inputs: Sequence[Path], out: Path, on_problem: Callable[[OrchardEr
     return jobs
 
 
-def _input_files(inputs: Sequence[Path], out: Path, on_problem: Callable[[OrchardError], None]) -> list[Path]:
+def input_files(inputs: Sequence[Path], out: Path, on_problem: Callable[[OrchardError], None]) -> list[Path]:
     """Each once, in order. A file that is a link keeps its own name."""
     paths = []
     resolved = cache(Path.resolve)

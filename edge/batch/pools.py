@@ -16,8 +16,9 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
-from edge.batch.worker import Order, model_for
+from edge.batch.worker import Order
 from edge.errors import OrchardError
+from edge.vision.model import Model
 from edge.vision.scaling import warm_up_frame
 
 _TIMEOUT_S = 15
@@ -42,9 +43,8 @@ def _exit_with_parent() -> None:
 
 
 @contextmanager
-def local_pool(order: Order, workers: int) -> Iterator[Pool]:
+def local_pool(model: Model, workers: int) -> Iterator[Pool]:
     """Workers are forked once the model is warm, so they start at once and share its memory. A GPU cannot be."""
-    model = model_for(order)
     if workers == 1 or model.provider != "CPU":
         yield Pool(_SerialExecutor(), lambda: 1)
         return

@@ -44,8 +44,8 @@ class Order:
     def of(cls, out: Path, model: str, overlays: bool, lens: Lens | None, labels: Sequence[str]) -> "Order":
         if not is_name(model) and Path(model).exists():
             model = str(Path(model).absolute())
-        _loaded.cache_clear()
-        sha256 = _loaded(model).sha256
+        loaded_model.cache_clear()
+        sha256 = loaded_model(model).sha256
         formats = tuple(sorted(set(labels)))
         return cls(out.resolve(), model, sha256, version("orchard-edge"), overlays, lens, formats)
 
@@ -69,13 +69,13 @@ class _DatasetImage:
     """None if it is there already."""
 
 
-_loaded = lru_cache(maxsize=2)(edge.load)
+loaded_model = lru_cache(maxsize=2)(edge.load)
 
 
 def model_for(order: Order) -> Model:
-    if _loaded(order.model).sha256 != order.model_sha256:  # a cluster's worker outlives a model's file
-        _loaded.cache_clear()
-    model = _loaded(order.model)
+    if loaded_model(order.model).sha256 != order.model_sha256:  # a cluster's worker outlives a model's file
+        loaded_model.cache_clear()
+    model = loaded_model(order.model)
     if model.sha256 != order.model_sha256:
         raise OrchardError(f"a worker has another {order.model} than this machine; give all the same one")
     return model

@@ -21,6 +21,11 @@ class Frame:
     filmed_at_ns: int | None = None
     """Of a recording: the time since its first frame, by its own clock."""
 
+    @property
+    def own_time_ns(self) -> int:
+        """For the time between two frames, which a recording keeps however fast it is read."""
+        return self.exposed_at_ns if self.filmed_at_ns is None else self.filmed_at_ns
+
 
 @dataclass(frozen=True)
 class CameraFault:

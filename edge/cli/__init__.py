@@ -14,6 +14,7 @@ from edge.errors import OrchardError
 _COMMANDS = {
     "demo": ("edge.cli.demo", "Drive a simulated row through the real loop."),
     "segment": ("edge.cli.segment", "Turn photos and videos into masks and a fruit list."),
+    "count": ("edge.cli.count", "Count and size the fruit in a video of the row."),
     "init": ("edge.cli.init", "Write a commented rig file."),
     "run": ("edge.cli.run", "Run the robot's loop."),
     "calibrate": ("calibration.cli.calibrate", "Set up the rig and teach a model, from a phone or here."),

@@ -9,7 +9,7 @@ from edge.batch.jobs import plan_jobs
 from edge.batch.pools import cluster_pool, local_pool
 from edge.batch.segment import segment_files
 from edge.batch.tables import Lens
-from edge.batch.worker import Order, Outcome
+from edge.batch.worker import Order, Outcome, model_for
 from edge.cli.output import ANY_PATH, FOLDER, Problems, json_option, model_option, report
 from edge.cli.start_up import prepare_for_frames
 from edge.errors import OrchardError
@@ -52,7 +52,9 @@ def segment(
         workers = min(workers or len(os.sched_getaffinity(0)), len(jobs))
         with (
             alone_in(out, f"another `orchard segment` is writing to {out}; wait for it, or choose another --out"),
-            cluster_pool(order, scheduler, jobs[0].path) if scheduler else local_pool(order, workers) as pool,
+            cluster_pool(order, scheduler, jobs[0].path)
+            if scheduler
+            else local_pool(model_for(order), workers) as pool,
             tqdm(total=len(jobs), unit="file", disable=None) as progress,
         ):
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, astuple
+from itertools import repeat
 
 import numpy as np
 
-from edge.evidence import Observation, Scan, Sighting, Strip
+from edge.evidence import Observation, Scan, Shift, Sighting, Strip
 from edge.logs.records import FRUIT_COLUMNS, PLAN_COLUMNS, Fields
 from edge.outputs import Decision
 from edge.rig.view import Pose
+from edge.vision.classes import FRUIT
 from edge.vision.segmentation import Fruit
 from firmware_bridge.session import SprayPlan
 from firmware_bridge.travel import Progress, Travel
@@ -38,6 +40,7 @@ def frame_fields(observation: Observation, decision: Decision, work_ns: int) -> 
         (target.id, *one.box, one.area, target.confidence_percent)
         for target, one in zip(targets, observation.fruit, strict=True)
     ]
+    class_ids = [one.class_id for one in observation.fruit]
     fields = {
         "n": observation.frame,
         "size": observation.size,
@@ -49,6 +52,7 @@ def frame_fields(observation: Observation, decision: Decision, work_ns: int) -> 
         "pose": observation.pose and astuple(observation.pose),
         "seen_step_m": observation.seen_step_m,
         "fruit": _named(fruit, FRUIT_COLUMNS),
+        "classes": class_ids if set(class_ids) - {FRUIT} else None,
     }
     strip = _strip_fields(observation.strip) if observation.strip else {}
     scan = _scan_fields(observation.scan) if observation.scan else {}
@@ -77,10 +81,7 @@ def scan_from(fields: Fields, exposed_at_ns: int) -> Scan:
 
 
 def observation_from(fields: Fields, exposed_at_ns: int) -> Observation:
-    fruit = tuple(
-        Fruit.from_box((row["x0"], row["y0"], row["x1"], row["y1"]), row["area"], row["confidence_percent"] / 100)
-        for row in fields["fruit"]
-    )
+    fruit = tuple(map(_fruit_from, fields["fruit"], fields.get("classes", repeat(FRUIT))))
     return Observation(
         camera=fields.get("camera", 0),
         frame=fields["n"],
@@ -92,10 +93,15 @@ def observation_from(fields: Fields, exposed_at_ns: int) -> Observation:
         fruit=fruit,
         pose=Pose(*fields["pose"]) if "pose" in fields else None,
         seen_step_m=fields.get("seen_step_m"),
-        shift=tuple(fields["shift"]) if "shift" in fields else None,
+        shift=Shift(*fields["shift"]) if "shift" in fields else None,
         strip=_strip_from(fields) if "strip" in fields else None,
         scan=scan_from(fields, exposed_at_ns) if "scan" in fields else None,
     )
+
+
+def _fruit_from(row: Fields, class_id: int) -> Fruit:
+    box = row["x0"], row["y0"], row["x1"], row["y1"]
+    return Fruit.from_box(box, row["area"], row["confidence_percent"] / 100, class_id)
 
 
 def progress_from(fields: Fields) -> Progress | None:

@@ -22,6 +22,7 @@ from edge.logs.writer import LogWriter
 from edge.odometry.nmea import Fix
 from edge.outputs import Decision, Health, Output, RunStart, Step
 from edge.rig.settings import Rig
+from edge.tracking.position import CountedFruit
 from edge.vision.model import Model
 
 
@@ -63,6 +64,7 @@ class Recorder(Output):
         self._job_problem: str | None = None
         self._rig, self._picker = rig, ReviewPicker()
         self._decisions = 0  # numbers the records that a replay needs, so that it notices a gap
+        self._class_names = [model.class_table.names for model in models]
         self._next_picture_ns = [0 for _ in models]
         self._sighting_pictures = [SightingPictures() for _ in models]
 
@@ -97,8 +99,6 @@ class Recorder(Output):
 
         def write(series: Series) -> None:
             series.add(records.FRAME, frame_fields(observation, decision, work_ns), time_ns, exposed_ns, sequence)
-            for position in decision.counted:
-                series.add(records.FRUIT, records.fruit_fields(position, observation.camera), time_ns)
 
         self._writer.queue("results", write)
         period_s = self._settings.picture_every_s
@@ -112,6 +112,15 @@ class Recorder(Output):
     def on_sighting(self, scan: Scan, step: Step) -> None:
         if not self._settings.every_frame and self._sighting_pictures[scan.camera].is_due(scan.exposed_at_ns):
             self._queue_pictures(step, step.decision.decided_at_ns + self._to_log_time)
+
+    def on_counted(self, camera: int, fruit: Sequence[CountedFruit]) -> None:
+        time_ns, names = self._clock() + self._to_log_time, self._class_names[camera]
+
+        def write(series: Series) -> None:
+            for one in fruit:
+                series.add(records.FRUIT, records.fruit_fields(one, names[one.class_id], camera), time_ns)
+
+        self._writer.queue("results", write)
 
     def on_health(self, health: Health) -> None:
         fix, time_ns = self._fix(), health.time_ns + self._to_log_time

@@ -14,7 +14,7 @@ from edge.faults import Fault
 from edge.outputs import Health
 from edge.reports import Cells, Reason
 from edge.rig.settings import Rig
-from edge.tracking.position import Position
+from edge.tracking.position import CountedFruit
 from firmware_bridge.messages import MAX_CAMERAS
 
 LOG_FORMAT_VERSION = 2
@@ -79,7 +79,7 @@ SCHEMAS = {
             **_DECISION,
             **_SCAN,
             **_numbers("n", "work_us", "seen_step_m"),
-            **dict.fromkeys(("size", "travel", "cover", "shift", "pose", "strip", "blind"), _LIST),
+            **dict.fromkeys(("size", "travel", "cover", "shift", "pose", "strip", "blind", "classes"), _LIST),
             fault="string",
             fruit=_table(**_numbers(*FRUIT_COLUMNS)),
             bands=_table(cover=_LIST, doubt=_LIST),
@@ -89,7 +89,10 @@ SCHEMAS = {
     GUARD: ("orchard.Guard", _schema(**_DECISION, **_SCAN, n="number", travel=_LIST, fault="string")),
     FRUIT: (
         "orchard.Fruit",
-        _schema(**_numbers("along_m", "height_m", "range_m", "width_m", "tall_m"), measured="boolean", camera="number"),
+        _schema(
+            **_numbers("along_m", "height_m", "range_m", "width_m", "tall_m"),
+            **{"measured": "boolean", "camera": "number", "id": "number", "class": "string"},
+        ),
     ),
     HEALTH: (
         "orchard.Health",
@@ -98,6 +101,7 @@ SCHEMAS = {
             **_CONTROLLER,
             **_numbers("temperature_c", "records_lost", "headlands"),
             job=_JOB,
+            fruit_by_class=_table(name="string", count="number"),
             cameras=_table(name="string", **_numbers("frames", "frames_dropped"), **_MOUNTING),
             nozzles=_table(**_NOZZLE, cells="string"),
         ),
@@ -125,6 +129,7 @@ def health_fields(health: Health) -> Fields:
     totals = health.totals.fields()
     known = totals | (vars(health.status) if health.status else {})
     fields = {name: known[name] for name in (*_TOTALS, *_CONTROLLER) if known.get(name) is not None}
+    fields["fruit_by_class"] = [{"name": name, "count": count} for name, count in totals["fruit_by_class"].items()]
     fields["cameras"] = []
     for camera in totals["cameras"]:
         mounting = camera.pop("mounting")
@@ -185,9 +190,9 @@ def rig_without_secrets(rig: Rig) -> str:
     return rig.model_dump_json(by_alias=True)
 
 
-def fruit_fields(position: Position, camera: int) -> Fields:
-    fields = {name: round(value, 3) if isinstance(value, float) else value for name, value in asdict(position).items()}
-    return fields | {"camera": camera}
+def fruit_fields(fruit: CountedFruit, class_name: str, camera: int) -> Fields:
+    place = {name: value if name == "measured" else round(value, 3) for name, value in asdict(fruit.position).items()}
+    return place | {"camera": camera, "id": fruit.id, "class": class_name}
 
 
 def stamp(time_ns: int) -> Fields:

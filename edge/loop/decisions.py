@@ -1,6 +1,8 @@
 """Once for the machine: from each camera's evidence to targets and a spray plan. Free of I/O and of pixels."""
 
 import itertools
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge.evidence import Evidence, Observation, Scan
@@ -13,6 +15,7 @@ from edge.spray.accounts import spray_totals
 from edge.spray.clearance.keep_clear import KeepClear
 from edge.spray.planner import Planner
 from edge.tracking.count import FruitCount
+from edge.tracking.position import CountedFruit
 from edge.tracking.tracker import Tracked, Tracker
 from firmware_bridge.flow import FlowTimes
 from firmware_bridge.messages import NO_FRAME, Place, Result, Target
@@ -35,8 +38,9 @@ class _CameraState:
 
 
 class Decider:
-    def __init__(self, rig: Rig, start: RunStart) -> None:
-        self._rig = rig
+    def __init__(self, rig: Rig, start: RunStart, class_names: Sequence[Sequence[str]] = ()) -> None:
+        """`class_names` are those of each camera's model, by id. Without them, targets and totals name no class."""
+        self._rig, self._class_names = rig, class_names
         ids = itertools.count()
         self.cameras = [_CameraState(Tracker(camera.height_m, rig.row.depth_m, ids)) for camera in rig.cameras]
         self.odometry = Odometry(rig, start)
@@ -56,9 +60,11 @@ class Decider:
             self.headlands = progress.headlands
             for one in self.cameras:
                 one.tracker.start_new_row()
-        ground = self.odometry.place(observation)
+        if observation.shift and observation.shift.ends_row:
+            camera.tracker.start_new_row()
+        ground = self.odometry.place(evidence)
         tracked = camera.tracker.step(evidence, ground)
-        if self._planner and ground and observation.travel:
+        if self._planner and observation.travel:
             oldest_m = ground.odometer_m - self._planner.memory_m
             fruit = camera.tracker.fruit_from(oldest_m) if self._rig.mode == "fruit" else None
             correction_m = ground.odometer_m - observation.travel.odometer_m
@@ -71,9 +77,10 @@ class Decider:
             )
         plan = self._plan(progress, now_ns)
 
-        result = _result(observation, self._result_number(camera, observation.frame), tracked, ground, now_ns)
+        targets = self._targets(observation, tracked, ground)
+        result = _result(observation, self._result_number(camera, observation.frame), targets, now_ns)
         counted = self._count.add(observation.camera, tracked.passed, self._seeing()) if tracked.passed else []
-        return Decision(observation.camera, now_ns, progress, result, plan, counted if ground else [])
+        return Decision(observation.camera, now_ns, progress, result, plan, counted, tracked.ids)
 
     def decide_without_frame(self, camera: int, progress: Progress | None, now_ns: int) -> Decision:
         """Shuts that camera's nozzles now, without waiting for the last plan to expire."""
@@ -99,7 +106,19 @@ class Decider:
 
     def fruit_counted(self) -> int:
         """The fruit of this row so far, those still in view included."""
-        return self._count.total([camera.tracker.in_view() for camera in self.cameras], self._seeing())
+        return sum(self.fruit_by_class().values())
+
+    def fruit_by_class(self) -> dict[str, int]:
+        """Likewise."""
+        by_name: Counter[str] = Counter()
+        for (camera, class_id), count in self._count.totals(self.fruit_in_view()).items():
+            by_name[self._class_name(camera, class_id)] += count
+        return dict(by_name)
+
+    def fruit_in_view(self) -> list[list[CountedFruit]]:
+        """For each camera, those that are in the count but have not left the picture."""
+        seeing = self._seeing()
+        return [self._count.own(number, one.tracker.in_view(), seeing) for number, one in enumerate(self.cameras)]
 
     def spray_totals(self, sprayed_m: float, flow: FlowTimes) -> SprayTotals | None:
         """`sprayed_m` and `flow` are what the controller reported."""
@@ -117,6 +136,18 @@ class Decider:
             return None
         failed = [number for number, camera in enumerate(self.cameras) if camera.has_failed]
         return self._planner.step(self.odometry.advance(progress), failed + self._silent(now_ns), now_ns, is_urgent)
+
+    def _targets(self, observation: Observation, tracked: Tracked, ground: Travel) -> tuple[Target, ...]:
+        has_places = observation.travel or self._rig.link.places
+        targets = []
+        for fruit, track_id, position in zip(observation.fruit, tracked.ids, tracked.positions, strict=True):
+            place = _place(position, ground.odometer_m) if has_places else None
+            class_name = self._class_name(observation.camera, fruit.class_id)
+            targets.append(Target(track_id & 0xFFFF, fruit.box, round(fruit.confidence * 100), place, class_name))
+        return tuple(targets)
+
+    def _class_name(self, camera: int, class_id: int) -> str:
+        return self._class_names[camera][class_id] if self._class_names else ""
 
     def _silent(self, now_ns: int) -> list[int]:
         heard = [(number, camera.heard_at_ns) for number, camera in enumerate(self.cameras) if not camera.has_failed]
@@ -138,18 +169,14 @@ class Decider:
         return number % NO_FRAME
 
 
-def _result(observation: Observation, number: int, tracked: Tracked, ground: Travel | None, now_ns: int) -> Result:
-    targets = []
-    for fruit, track_id, position in zip(observation.fruit, tracked.ids, tracked.positions, strict=True):
-        place = _place(position, ground.odometer_m) if ground else None
-        targets.append(Target(track_id & 0xFFFF, fruit.box, round(fruit.confidence * 100), place))
+def _result(observation: Observation, number: int, targets: tuple[Target, ...], now_ns: int) -> Result:
     return Result(
         frame=number,
         age_ms=_unsigned((now_ns - observation.exposed_at_ns) / 1e9),
         size=observation.size,
         coverage_per_10000=tuple(round(share * 10_000) for share in observation.coverage[:_CLASSES_ON_THE_LINE]),
         found=len(targets),
-        targets=tuple(targets),
+        targets=targets,
         unseen=bool(observation.blank),
         camera=observation.camera,
     )

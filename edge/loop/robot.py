@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from edge.reports import CameraTotals, RunSummary, Totals
 from edge.rig.settings import Rig
 from edge.rig.view import View, check_bands
 from edge.spray.clearance.limits import check_room
+from edge.tracking.position import CountedFruit
 from edge.vision.model import Model
 from edge.vision.scaling import to_working_size, warm_up_frame
 from firmware_bridge.link import Link
@@ -46,11 +48,12 @@ def warm_up(rig: Rig, models: Sequence[Model], guard_models: Sequence[Model] = (
     for model in guard_models:
         model.stream().segment(warm_up_frame())
     decider = Decider(rig, RunStart())
+    with_odometer = (False,) if rig.speed.source == "none" else (False, True)  # any odometer may lapse
     for camera, model in enumerate(models):
         perception = Perception(rig, camera, model)
         view = View.of(rig, camera, WARM_UP_SIZE)
-        for frame in warm_up_frames(view.ahead):
-            travel = Travel(0, 0.07 * view.reach_m * frame.number, 1.0) if rig.speed.source != "none" else None
+        for has_odometer, frame in product(with_odometer, warm_up_frames(view.ahead)):
+            travel = Travel(0, 0.07 * view.reach_m * frame.number, 1.0) if has_odometer else None
             evidence, _ = perception.look(frame, travel, logged_size=WARM_UP_SIZE)
             decider.decide(evidence, Progress(travel) if travel else None, frame.exposed_at_ns)
 
@@ -77,7 +80,7 @@ class Robot:
         self._perceptions = [Perception(rig, camera, model) for camera, model in enumerate(models)]
         self.guards = [Guard(rig, camera, model) for camera, model in enumerate(guard_models)]
         """Whoever runs the loop has them scan their frames, and passes each result to `handle_scan`."""
-        self.decider = Decider(rig, start)
+        self.decider = Decider(rig, start, [model.class_table.names for model in models])
         self.faults = FaultList()
         self._camera_faults: list[Sequence[Fault]] = [() for _ in models]
         self._checked_sizes: list[tuple[int, int] | None] = [None for _ in models]
@@ -85,13 +88,14 @@ class Robot:
         self._deciding = threading.Lock()  # never held for long
         self._work_ns: deque[int] = deque(maxlen=_LATENCY_FRAMES)
         self._next_health_ns = self._reported_headlands = 0
+        self._first_frame_ns: int | None = None
 
     def handle(self, frame: Frame | CameraFault, camera: int = 0) -> None:
         if isinstance(frame, CameraFault):
             self._handle_outage(frame, camera)
             return
         started_ns = time.perf_counter_ns()
-        travel = self._link.travel_at(frame.exposed_at_ns) if self._link else None
+        travel = self._travel_at(frame)
         evidence, segmentation = self._perceptions[camera].look(frame, travel)
         self._check_size(camera, evidence.observation.size)
         with self._turn:
@@ -101,6 +105,7 @@ class Robot:
             step = Step(frame, segmentation, evidence.observation, decision, self._work_ns[-1])
             for output in self._outputs:
                 output.on_step(step)
+            self._tell_of_fruit(camera, decision.counted)
             if self.guards and not evidence.observation.blank:
                 self.guards[camera].offer(step)
             self._tell_of_sightings(evidence.observation.scan, step)
@@ -121,6 +126,8 @@ class Robot:
 
     def finish(self) -> None:
         with self._turn:
+            for camera, in_view in enumerate(self.decider.fruit_in_view()):
+                self._tell_of_fruit(camera, in_view)
             self._report_health(self._clock())
 
     def totals(self) -> Totals:
@@ -133,11 +140,13 @@ class Robot:
                     self.rig.cameras, self.decider.cameras, self._perceptions, strict=True
                 )
             ]
+            fruit_by_class = self.decider.fruit_by_class()
             return Totals(
                 frames=sum(camera.frames for camera in cameras),
                 frames_dropped=sum(camera.frames_dropped for camera in cameras),
                 fruit_sightings=self.decider.fruit_sightings,
-                fruit_counted=self.decider.fruit_counted(),
+                fruit_counted=sum(fruit_by_class.values()),
+                fruit_by_class=fruit_by_class,
                 cameras=tuple(cameras),
                 spray=self.decider.spray_totals(session.sprayed_m, session.flow.times) if session else None,
             )
@@ -158,10 +167,24 @@ class Robot:
             output.act(decision)
         return decision
 
+    def _tell_of_fruit(self, camera: int, counted: Sequence[CountedFruit]) -> None:
+        if counted:
+            for output in self._outputs:
+                output.on_counted(camera, counted)
+
     def _tell_of_sightings(self, scan: Scan | None, step: Step) -> None:
         if scan and scan.sightings:
             for output in self._outputs:
                 output.on_sighting(scan, step)
+
+    def _travel_at(self, frame: Frame) -> Travel | None:
+        """A fixed speed needs the controller's odometer only to spray by. Otherwise the frames' own time will do."""
+        speed = self.rig.speed
+        if speed.source == "fixed" and speed.fixed_m_s and not self.rig.sprays:
+            if self._first_frame_ns is None:
+                self._first_frame_ns = frame.own_time_ns
+            return Travel(0, speed.fixed_m_s * (frame.own_time_ns - self._first_frame_ns) / 1e9, speed.fixed_m_s)
+        return self._link.travel_at(frame.exposed_at_ns) if self._link else None
 
     def _check_size(self, camera: int, size: tuple[int, int]) -> None:
         """A recording's frames may have any shape, and so show any part of the row."""

@@ -94,7 +94,7 @@ class NmeaDecoder:
     def _take(self, sentence: pynmea2.TalkerSentence, now_ns: int) -> None:
         kind = sentence.sentence_type
         stream = self._streams.setdefault(sentence.talker + kind, _Stream())
-        if _is_void(sentence):
+        if is_void(sentence):
             stream.forget_clock()  # a receiver sets its time anew when it finds the satellites
             self._objections[kind] = _VOID
         elif kind != "VTG" and stream.is_late(sentence.timestamp, now_ns):
@@ -112,7 +112,7 @@ class NmeaDecoder:
         if speed_m_s is not None and stream.is_quick:
             speed_m_s = self._standstill.without_noise(speed_m_s, now_ns)
             self.speed = SpeedReading(speed_m_s, now_ns + LONGEST_INTERVAL_NS)
-        fix = _position(sentence)
+        fix = fix_in(sentence)
         if fix:
             self._fix = fix, now_ns + FIX_LIFETIME_NS
 
@@ -179,7 +179,7 @@ class _Standstill:
         return speed_m_s if self._moving else 0.0
 
 
-def _is_void(sentence: pynmea2.TalkerSentence) -> bool:
+def is_void(sentence: pynmea2.TalkerSentence) -> bool:
     if sentence.sentence_type == "GGA":
         return sentence.gps_qual in _UNFIT_QUALITIES
     if sentence.sentence_type == "VTG":
@@ -205,7 +205,7 @@ def _speed_m_s(sentence: pynmea2.TalkerSentence) -> float | None:
     return None
 
 
-def _position(sentence: pynmea2.TalkerSentence) -> Fix | None:
+def fix_in(sentence: pynmea2.TalkerSentence) -> Fix | None:
     if sentence.sentence_type == "VTG":
         return None
     # pynmea2 reads a missing number or hemisphere as 0°.

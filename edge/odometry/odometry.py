@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from edge.evidence import Observation
+from edge.evidence import Evidence, Observation
 from edge.faults import Fault, FaultKind, shut_fault
+from edge.odometry.pictures import PictureOdometer
 from edge.odometry.slip import Slip, SlipDetector
 from edge.outputs import RunStart
 from edge.reports import Reason
@@ -57,6 +58,7 @@ class Odometry:
         # A receiver's speed lags at every start and stop. That is made good, but is no fault.
         self._ordinary_spell_m = _RECEIVER_LAG_M if rig.speed.source == "nmea" else 0
         self._slips = SlipDetector()
+        self.by_pictures = [PictureOdometer() for _ in rig.cameras]
         self._observed: dict[int, Observation] = {}
         self._last_slip: tuple[Slip, int] | None = None
         self._progress: Progress | None = None
@@ -81,16 +83,22 @@ class Odometry:
             return progress.travel.odometer_m - progress.travel.speed_m_s * age_s + self._slips.correction_m
         return self._booked_m
 
-    def place(self, observation: Observation) -> Travel | None:
-        """Hears a frame's opinion, and says where on the ground it was exposed."""
+    def place(self, evidence: Evidence) -> Travel:
+        """Hears a frame's opinion, and says where on the ground it was exposed.
+
+        For a frame that came with no travel that is by the pictures alone, and good only for counting.
+        """
+        observation = evidence.observation
+        pictures = self.by_pictures[observation.camera]
         earlier = self._observed.get(observation.camera)
         self._observed[observation.camera] = observation
         travel = observation.travel
         if not travel:
-            return None
+            return pictures.advance(evidence)
         if self._asks_pictures and earlier and earlier.travel and earlier.travel.stretch == travel.stretch:
             self._compare(observation, travel.odometer_m - earlier.travel.odometer_m, earlier.exposed_at_ns)
-        return Travel(travel.stretch, travel.odometer_m + self._slips.correction_m, travel.speed_m_s)
+        pictures.odometer_m = travel.odometer_m + self._slips.correction_m
+        return Travel(travel.stretch, pictures.odometer_m, travel.speed_m_s)
 
     def advance(self, progress: Progress) -> Movement:
         travel, correction_m = progress.travel, self._slips.correction_m
@@ -138,7 +146,7 @@ class Odometry:
         """Cameras that have an opinion share the say equally."""
         now_ns = observation.exposed_at_ns
         recent = [other for other in self._observed.values() if now_ns - other.exposed_at_ns < _OPINION_LIFETIME_NS]
-        voters = [other for other in recent if other.seen_step_m is not None] or recent
+        voters = [other for other in recent if other.travel and other.seen_step_m is not None] or recent
         if observation in voters:
             share, seen_m = 1 / len(voters), observation.seen_step_m
             period_s = max(now_ns - earlier_ns, 10**6) / 1e9

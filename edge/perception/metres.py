@@ -1,8 +1,10 @@
 """From what was read off a frame to evidence in metres. A replay enters here, with what the log kept."""
 
+import math
+
 import numpy as np
 
-from edge.evidence import Evidence, FruitSightings, Observation
+from edge.evidence import Evidence, FruitSightings, Observation, Shift, Slide
 from edge.faults import Fault, FaultKind
 from edge.rig.settings import Rig
 from edge.rig.view import Pose, View
@@ -19,7 +21,13 @@ def evidence_of(rig: Rig, observation: Observation, faults: tuple[Fault, ...] = 
     edge_px = _CUT_WITHIN * view.width_px
     is_whole = (boxes_px[:, 0] > edge_px) & (boxes_px[:, 2] < view.width_px - edge_px)
     spots = view.boxes_on_row(boxes_px) if observation.fruit else boxes_px
-    fruit = FruitSightings(view.distance_m, nominal.widest_reach_m, spots, is_whole, observation.fruit)
+    is_inside = is_whole & (boxes_px[:, 1] > edge_px) & (boxes_px[:, 3] < view.height_px - edge_px)
+    oval_areas = math.pi / 4 * (boxes_px[:, 2:] - boxes_px[:, :2]).prod(axis=1)
+    fills = is_inside * [fruit.area for fruit in observation.fruit] / oval_areas
+    class_ids = np.array([fruit.class_id for fruit in observation.fruit], np.int64)
+    fruit = FruitSightings(
+        view.distance_m, nominal.widest_reach_m, spots, is_whole, fills, class_ids, observation.fruit
+    )
 
     if observation.blank:
         camera = rig.cameras[observation.camera]
@@ -31,6 +39,11 @@ def evidence_of(rig: Rig, observation: Observation, faults: tuple[Fault, ...] = 
         fruit=fruit,
         distance_m=pose.distance_m,
         reach_m=nominal.reach_m * pose.distance_m / nominal.distance_m,
-        slide_m=nominal.shift_on_row(*observation.shift) if observation.shift else (0.0, 0.0),
+        slide=_slide_of(observation.shift, nominal) if observation.shift else None,
         faults=faults,
     )
+
+
+def _slide_of(shift: Shift, view: View) -> Slide:
+    ahead_m, up_m = view.shift_on_row(shift.right, shift.down)
+    return Slide(ahead_m, up_m, float(-view.ahead * shift.roll_rad), float(shift.zoom))

@@ -19,7 +19,7 @@ from edge.perception.sightings import has_class_to_avoid, scan_of
 from edge.reports import Mounting
 from edge.rig.lens import corrected, upright_size
 from edge.rig.settings import Camera, Rig
-from edge.rig.view import View
+from edge.rig.view import Pose, View
 from edge.vision.classes import Role
 from edge.vision.exposure import exposure_fault
 from edge.vision.model import Model
@@ -59,7 +59,8 @@ class Perception:
         self._plant_ids = model.class_table.ids_with(Role.CANOPY, Role.FRUIT)
         self._finds_people = has_class_to_avoid(model)
         self._stream = model.stream()
-        self._shift = ImageShift()
+        self.image_shift: ImageShift | None = None
+        """While there is no odometer."""
         self._estimator: PoseEstimator | None = None
         self._scanner = CanopyScanner(rig, camera) if rig.mode == "canopy" and rig.nozzles_of(camera) else None
         self.mounting: Mounting | None = None
@@ -89,21 +90,29 @@ class Perception:
             if travel:
                 observation = self._with_odometer(observation, result, grey, travel)
             else:
-                observation = self._without_odometer(observation, result, grey)
+                observation = self._without_odometer(observation, result, grey, frame.own_time_ns)
             if self._finds_people:
                 observation = replace(observation, scan=scan_of(self._rig, observation, result))
         return evidence_of(self._rig, observation, self._faults()), result
 
-    def _without_odometer(self, observation: Observation, result: Segmentation, grey: Array) -> Observation:
+    def _without_odometer(
+        self, observation: Observation, result: Segmentation, grey: Array, time_ns: int
+    ) -> Observation:
         fruit = result.fruit[:_MOST_FRUIT]
-        width, height = observation.size
-        anchors = [(one.centre[0] / width, one.centre[1] / height) for one in fruit]
-        return replace(observation, fruit=fruit, shift=self._shift.step(grey, anchors))
+        shift = self.image_shift
+        if shift is None or (shift.view.width_px, shift.view.height_px) != size_of(grey):
+            shift = self.image_shift = ImageShift(View.of(self._rig, self._number, size_of(grey)))
+        anchors = np.reshape([one.centre for one in fruit], (-1, 2)) / observation.size
+        step = shift.step(grey, anchors, time_ns)
+        if step is None:
+            return replace(observation, fruit=fruit)
+        pose = Pose(0, 0, 0, step.distance_m)
+        return replace(observation, fruit=fruit, shift=step.shift, seen_step_m=step.step_m, pose=pose)
 
     def _with_odometer(
         self, observation: Observation, result: Segmentation, grey: Array, travel: Travel
     ) -> Observation:
-        self._shift.forget()
+        self.image_shift = None
         estimator = self._estimator_for(size_of(result.working_labels))
         plant_share = sum(observation.coverage[class_id] for class_id in self._plant_ids)
         expects_motion = self._rig.mode == "all" or plant_share > _LEAST_PLANT_SHARE

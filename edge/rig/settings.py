@@ -72,6 +72,7 @@ class SerialLink(Section):
     port: str | None = None
     baud: _Baud = DEFAULT_BAUD
     dialect: Literal["binary", "jsonl"] = "binary"
+    places: bool = False
 
     @model_validator(mode="after")
     def _is_fast_enough(self) -> "SerialLink":
@@ -225,7 +226,8 @@ class Rig(Section):
 
     @model_validator(mode="after")
     def _is_workable(self) -> "Rig":
-        if self.speed.source != "none" and (self.link.port is None or self.link.dialect != "binary"):
+        needs_controller = self.speed.source != "none" and (self.speed.source != "fixed" or self.sprays)
+        if needs_controller and (self.link.port is None or self.link.dialect != "binary"):
             raise ValueError('the controller keeps the odometer, so speed needs link.port and dialect = "binary"')
         if self.sprays and self.speed.source == "none":
             raise ValueError(f'mode = "{self.mode}" needs a speed; set speed.source')

@@ -1,11 +1,12 @@
 """Counts each fruit once, however many cameras on its side of the machine see it."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from edge.rig.settings import Rig
 from edge.rig.view import View
-from edge.tracking.position import Position
+from edge.tracking.position import CountedFruit, Position
 
 
 class FruitCount:
@@ -16,20 +17,22 @@ class FruitCount:
 
     def __init__(self, rig: Rig) -> None:
         self._views = [View.of(rig, camera) for camera in range(len(rig.cameras))]
-        self._passed = 0
+        self._passed: Counter[tuple[int, int]] = Counter()
 
-    def add(self, camera: int, passed: Sequence[Position], seeing: Collection[int]) -> list[Position]:
-        """Returns those that count. `seeing` are the cameras that work, which take over a failed one's heights."""
-        own = [fruit for fruit in passed if self._owner(camera, fruit, seeing) == camera]
-        self._passed += len(own)
+    def own(self, camera: int, seen: Sequence[CountedFruit], seeing: Collection[int]) -> list[CountedFruit]:
+        """Those that count. `seeing` are the cameras that work, which take over a failed one's heights."""
+        return [fruit for fruit in seen if self._owner(camera, fruit.position, seeing) == camera]
+
+    def add(self, camera: int, passed: Sequence[CountedFruit], seeing: Collection[int]) -> list[CountedFruit]:
+        """Returns those that count."""
+        own = self.own(camera, passed, seeing)
+        self._passed.update((camera, fruit.class_id) for fruit in own)
         return own
 
-    def total(self, in_view: Sequence[Sequence[Position]], seeing: Collection[int]) -> int:
-        """With each camera's fruit that are still in view."""
-        total = self._passed
-        for camera, fruit in enumerate(in_view):
-            total += sum(self._owner(camera, one, seeing) == camera for one in fruit)
-        return total
+    def totals(self, in_view: Sequence[Sequence[CountedFruit]]) -> Counter[tuple[int, int]]:
+        """By camera and class id, with each camera's own fruit that are still in view."""
+        waiting = Counter((camera, fruit.class_id) for camera, own in enumerate(in_view) for fruit in own)
+        return self._passed + waiting
 
     def _owner(self, camera: int, fruit: Position, seeing: Collection[int]) -> int:
         own_view = self._views[camera]

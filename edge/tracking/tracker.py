@@ -1,20 +1,20 @@
 """For one camera: gives each fruit one id while it is in view, and says once that it has passed."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from edge.arrays import Array
-from edge.evidence import Evidence
+from edge.evidence import Evidence, FruitSightings
 from edge.tracking import tracks
-from edge.tracking.position import Position
-from edge.tracking.tracks import ALONG, OF_THIS_ROW, TRACK, Setting
+from edge.tracking.position import CountedFruit, Position
+from edge.tracking.seen_ground import SeenGround, were_new
+from edge.tracking.tracks import ALONG, OF_THIS_ROW, TRACK, Jolt, Setting
 from firmware_bridge.travel import Travel
 
 MAX_TRACKS = 1000
-_RETRACE_SLACK_M = 0.02
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,24 @@ class Tracked:
     """Of the frame's fruit, in their order."""
     positions: list[list[float]]
     """Likewise, in the columns of `tracks.positions`."""
-    passed: list[Position]
+    passed: list[CountedFruit]
     """The fruit of this row, on new ground, that have just left the picture."""
 
 
 def position_in(row: list[float]) -> Position:
     along_m, height_m, range_m, width_m, tall_m, measured, _ = row
     return Position(along_m, height_m, range_m, width_m, tall_m, bool(measured))
+
+
+def _counted_fruit(track: Any, row: list[float]) -> CountedFruit:
+    return CountedFruit(
+        id=int(track["id"]),
+        class_id=int(track["class_id"]),
+        position=position_in(row),
+        size=tracks.best_size(track),
+        sightings=int(track["hits"]),
+        confidence=float(track["sum_confidence"] / track["hits"]),
+    )
 
 
 class Tracker:
@@ -43,10 +54,11 @@ class Tracker:
         self._left_behind = self._positions
         self._size: tuple[int, int] | None = None
         self._stretch: int | None = None
+        self._has_odometer = False
         self._travel_m = 0.0
-        self._furthest_m = -math.inf
+        self._ground = SeenGround()
 
-    def in_view(self) -> list[Position]:
+    def in_view(self) -> list[CountedFruit]:
         """The fruit of this row, on new ground, that have not passed yet."""
         return self._countable(np.ones(len(self._tracks), bool))
 
@@ -57,29 +69,30 @@ class Tracker:
 
     def start_new_row(self) -> None:
         """Reversing on a headland is not held against the next row's fruit."""
-        self._furthest_m = -math.inf
+        self._ground = SeenGround()
 
-    def step(self, evidence: Evidence, travel: Travel | None) -> Tracked:
-        """It follows `travel` if there is any, and else the picture's own slide."""
-        fruit, (slide_m, rise_m) = evidence.fruit, evidence.slide_m
+    def step(self, evidence: Evidence, travel: Travel) -> Tracked:
+        """`travel` is on the ground's own scale. If the frame came with none, it is by the pictures."""
+        fruit = evidence.fruit
         setting = Setting(
-            travel_m=travel.odometer_m if travel else self._travel_m - slide_m,
-            has_odometer=travel is not None,
+            travel_m=travel.odometer_m,
+            has_odometer=evidence.observation.travel is not None,
             plane_m=float(fruit.plane_m),
             reach_m=fruit.reach_m,
             distance_m=float(evidence.distance_m),
             furthest_m=evidence.distance_m + self._row_depth_m,
             camera_height_m=float(self._camera_height_m),
         )
-        passed = self._start_over_if_needed(evidence.observation.size, travel, setting)
+        passed = self._start_over_if_needed(evidence.observation.size, travel.stretch, setting)
+        tracks.age(self._tracks, self._jolt(evidence, setting), setting)
         self._travel_m = setting.travel_m
-        on_new_ground = travel is None or travel.odometer_m >= self._furthest_m - _RETRACE_SLACK_M
-        if travel:
-            self._furthest_m = max(self._furthest_m, travel.odometer_m)
+        self._ground.look_from(setting.travel_m, setting.reach_m)
 
-        places = tracks.match(self._tracks, fruit.spots, rise_m, setting)
-        self._begin_tracks(places, on_new_ground)
+        places = tracks.match(self._tracks, fruit.spots, fruit.class_ids, setting)
+        self._begin_tracks(places, fruit)
         tracks.see(self._tracks, places, fruit.spots, fruit.is_whole, setting)
+        tracks.weigh_sizes(self._tracks, places, fruit.spots, fruit.fills, setting)
+        self._tracks["sum_confidence"][places] += [one.confidence for one in fruit.boxes]
         self._positions = tracks.positions(self._tracks, setting)
         ids, positions = self._tracks["id"][places].tolist(), self._positions[places].tolist()
 
@@ -87,7 +100,17 @@ class Tracker:
         is_gone[:-MAX_TRACKS] = True
         return Tracked(ids, positions, passed + self._retire(is_gone))
 
-    def _begin_tracks(self, places: Array, on_new_ground: bool) -> None:
+    def _jolt(self, evidence: Evidence, setting: Setting) -> Jolt:
+        """With an odometer, the camera's pose has been allowed for already."""
+        if not evidence.slide:
+            return Jolt()
+        slide = evidence.slide
+        if setting.has_odometer:  # a log of format 1, which has no pose
+            return Jolt(up_m=slide.up_m)
+        by_travel_m = (self._travel_m - setting.travel_m) * setting.plane_m / setting.distance_m
+        return Jolt(slide.ahead_m - by_travel_m, slide.up_m, slide.roll_rad, slide.zoom)
+
+    def _begin_tracks(self, places: Array, fruit: FruitSightings) -> None:
         unmatched = np.flatnonzero(places < 0)
         if not len(unmatched):
             return
@@ -95,32 +118,37 @@ class Tracker:
         grown = np.zeros(known + len(unmatched), TRACK)
         grown[:known] = self._tracks
         grown["id"][known:] = [next(self._ids) for _ in unmatched]
-        grown["on_new_ground"][known:] = on_new_ground
+        grown["ground"][known:] = self._ground.bounds_m
+        grown["class_id"][known:] = fruit.class_ids[unmatched]
         places[unmatched] = np.arange(known, len(grown))
         self._tracks = grown
 
-    def _countable(self, is_chosen: Array) -> list[Position]:
-        counts = is_chosen & self._tracks["on_new_ground"] & (self._positions[:, OF_THIS_ROW] > 0)
-        return [position_in(row) for row in self._positions[counts].tolist()]
+    def _countable(self, is_chosen: Array) -> list[CountedFruit]:
+        was_new = were_new(self._tracks["ground"], self._positions[:, ALONG])
+        counts = is_chosen & was_new & (self._positions[:, OF_THIS_ROW] > 0)
+        return list(map(_counted_fruit, self._tracks[counts], self._positions[counts].tolist()))
 
-    def _retire(self, is_gone: Array) -> list[Position]:
+    def _retire(self, is_gone: Array) -> list[CountedFruit]:
         if not is_gone.any():
             return []
         passed = self._countable(is_gone)
-        if self._stretch is not None:
+        for fruit in passed:  # it may have been counted from a glimpse, just before the camera turned back
+            self._ground.include_fruit(fruit.position.along_m)
+        if self._has_odometer:
             gone = self._positions[is_gone & (self._positions[:, OF_THIS_ROW] > 0)]
             self._left_behind = np.concatenate([self._left_behind, gone])[-MAX_TRACKS:]
         self._tracks, self._positions = self._tracks[~is_gone], self._positions[~is_gone]
         return passed
 
-    def _start_over_if_needed(self, size: tuple[int, int], travel: Travel | None, setting: Setting) -> list[Position]:
+    def _start_over_if_needed(self, size: tuple[int, int], stretch: int, setting: Setting) -> list[CountedFruit]:
         """When the odometer comes, goes or is interrupted, fruit in view keep their ids, but not their positions."""
-        stretch = travel.stretch if travel else None
         if (size, stretch) == (self._size, self._stretch):
             return []
         is_another_picture = size != self._size
         passed = self._retire(np.full(len(self._tracks), is_another_picture))
+        if is_another_picture or not self._has_odometer:  # an odometer that comes back has not followed the pictures
+            self.start_new_row()
         tracks.rebase(self._tracks, self._travel_m, setting)
         self._left_behind = self._left_behind[:0]
-        self._size, self._stretch = size, stretch
+        self._size, self._stretch, self._has_odometer = size, stretch, setting.has_odometer
         return passed

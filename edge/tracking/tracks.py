@@ -10,12 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edge.arrays import Array, kernel
+from edge.tracking.position import Size
 
 TRACK = np.dtype(
     [
         ("id", np.int64),
-        ("on_new_ground", np.bool_),
+        ("class_id", np.int64),
+        ("ground", np.float64, 4),  # what had been seen when it came into view
         ("hits", np.int64),
+        ("sum_confidence", np.float64),
         ("misses", np.int64),
         ("frames", np.int64),
         # At the last sighting.
@@ -30,11 +33,20 @@ TRACK = np.dtype(
         ("sum_travel_squared", np.float64),
         ("sum_travel_ahead", np.float64),
         ("sum_ahead", np.float64),
+        ("sum_ahead_squared", np.float64),
         ("sum_height", np.float64),
         ("sum_width", np.float64),
         ("sum_tall", np.float64),
         ("gain", np.float64),
         ("is_measured", np.bool_),
+        # The size. Its sums are weighted by how good each view was.
+        ("sized", np.int64),
+        ("sum_weight", np.float64),
+        ("sum_weight_squared", np.float64),
+        ("weighted_width", np.float64),
+        ("weighted_width_squared", np.float64),
+        ("weighted_tall", np.float64),
+        ("weighted_fill", np.float64),
     ],
     align=True,
 )
@@ -48,6 +60,9 @@ _UNCONFIRMED_PATIENCE_FRAMES = 6
 _LONG_LOOK_HITS = 30
 _MOST_RIVALS = 32  # spots within one track's gate, on average
 _GATE = 0.7  # of a fruit's size
+_LEAST_GAIN = 0.05
+_CHOOSINESS = 6  # a view that is a tenth worse counts half
+_LEAST_SCATTER = 0.03  # of one view's width, since a few views may agree by chance
 # Both are shares of the camera's reach.
 _PRIOR_TRAVEL = 0.015  # the belief that a fruit moves with the row weighs as much as this much travel
 _MEASURING_TRAVEL = 0.2
@@ -58,6 +73,7 @@ class Setting(NamedTuple):
 
     travel_m: float
     has_odometer: bool
+    """Otherwise the travel is by the pictures."""
     plane_m: float
     reach_m: float
     """On that plane."""
@@ -66,6 +82,16 @@ class Setting(NamedTuple):
     furthest_m: float
     """Anything beyond is in the next row."""
     camera_height_m: float
+
+
+class Jolt(NamedTuple):
+    """How everything on the plane moved since the last frame, besides by the travel."""
+
+    ahead_m: float = 0.0
+    up_m: float = 0.0
+    roll_rad: float = 0.0
+    """What is ahead rose."""
+    zoom: float = 0.0
 
 
 @kernel
@@ -83,7 +109,7 @@ def _forget_fit(track: Any, setting: Setting) -> None:
     track.fit_from_m = setting.travel_m
     track.fitted = 0
     track.sum_travel = track.sum_travel_squared = track.sum_travel_ahead = 0
-    track.sum_ahead = track.sum_height = track.sum_width = track.sum_tall = 0
+    track.sum_ahead = track.sum_ahead_squared = track.sum_height = track.sum_width = track.sum_tall = 0
     track.gain = setting.plane_m / setting.distance_m
     track.is_measured = False
 
@@ -97,21 +123,29 @@ def rebase(tracks: Array, old_travel_m: float, setting: Setting) -> None:
         _forget_fit(track, setting)
 
 
-def match(tracks: Array, spots: Array, rise_m: float, setting: Setting) -> Array:
+@kernel
+def age(tracks: Array, jolt: Jolt, setting: Setting) -> None:
+    """By one frame."""
+    for track in tracks:
+        ahead_m, up_m = _expected_ahead_m(track, setting.travel_m), track.height_m - setting.camera_height_m
+        track.ahead_m += jolt.ahead_m + jolt.zoom * ahead_m - jolt.roll_rad * up_m
+        track.height_m += jolt.up_m + jolt.zoom * up_m + jolt.roll_rad * ahead_m
+        track.misses += 1
+
+
+def match(tracks: Array, spots: Array, class_ids: Array, setting: Setting) -> Array:
     """For each spot, the place of its track, or -1. Closest first, and established tracks before new ones."""
-    costs, pairs = _close_pairs(tracks, spots, rise_m, setting)
+    costs, pairs = _close_pairs(tracks, spots, class_ids, setting)
     return _take_in_turn(pairs[np.argsort(costs, kind="stable")], len(tracks), len(spots))
 
 
 @kernel
-def _close_pairs(tracks: Array, spots: Array, rise_m: float, setting: Setting) -> tuple[Array, Array]:
-    """Their costs, and rows of a track's place and a spot's. Each track also ages by a frame."""
+def _close_pairs(tracks: Array, spots: Array, class_ids: Array, setting: Setting) -> tuple[Array, Array]:
+    """Their costs, and rows of a track's place and a spot's."""
     most = _MOST_RIVALS * len(tracks) + len(spots)
     costs, pairs, count = np.empty(most), np.empty((most, 2), np.int64), 0
     for place in range(len(tracks)):
         track = tracks[place]
-        track.misses += 1
-        track.height_m += rise_m
         expected_m = _expected_ahead_m(track, setting.travel_m)
         range_doubt_m = abs(setting.travel_m - track.seen_at_m) * (0.1 if track.is_measured else 0.7)
         novelty = 0.0 if _is_confirmed(track) else 0.3
@@ -121,7 +155,7 @@ def _close_pairs(tracks: Array, spots: Array, rise_m: float, setting: Setting) -
             along = (expected_m - spots[number, 0]) / (gate_m + range_doubt_m)
             upward = (track.height_m - spots[number, 1]) / gate_m
             squared = along * along + upward * upward
-            if squared < 1 and count < most:
+            if squared < 1 and class_ids[number] == track.class_id and count < most:
                 costs[count] = math.sqrt(squared) + novelty + 0.3 * abs(math.log(track.size_m / size_m))
                 pairs[count, 0], pairs[count, 1] = place, number
                 count += 1
@@ -164,6 +198,44 @@ def see(tracks: Array, places: Array, spots: Array, is_whole: Array, setting: Se
 
 
 @kernel
+def weigh_sizes(tracks: Array, places: Array, spots: Array, fills: Array, setting: Setting) -> None:
+    """A leaf in front lowers a fruit's fill or its roundness, and a lens stretches what is far from the middle."""
+    for number, place in enumerate(places):
+        if not fills[number]:
+            continue
+        track = tracks[place]
+        ahead_m, _, width_m, tall_m = spots[number]
+        fill = min(fills[number], 1.0)
+        roundness = min(width_m, tall_m) / max(width_m, tall_m)
+        off_centre = ahead_m / setting.reach_m
+        weight = (fill * roundness) ** _CHOOSINESS / (1 + (2 * off_centre) ** 4)
+        track.sized += 1
+        track.sum_weight += weight
+        track.sum_weight_squared += weight**2
+        track.weighted_width += weight * width_m
+        track.weighted_width_squared += weight * width_m**2
+        track.weighted_tall += weight * tall_m
+        track.weighted_fill += weight * fill
+
+
+def best_size(track: Any) -> Size | None:
+    if not track["is_measured"] or track["sized"] < _CONFIRMING_HITS:
+        return None
+    weight = track["sum_weight"]
+    width_m, tall_m = track["weighted_width"] / weight, track["weighted_tall"] / weight
+    scatter = max(track["weighted_width_squared"] / weight / width_m**2 - 1, _LEAST_SCATTER**2)
+    views = weight**2 / track["sum_weight_squared"]
+
+    count = track["fitted"]
+    travel_spread = track["sum_travel_squared"] - track["sum_travel"] ** 2 / count
+    ahead_spread = track["sum_ahead_squared"] - track["sum_ahead"] ** 2 / count
+    gain = max(track["gain"], _LEAST_GAIN)
+    gain_variance = max(ahead_spread / travel_spread - gain**2, 0) / (count - 2)
+    doubt_share = math.sqrt(scatter / views + gain_variance / gain**2)
+    return Size(float(width_m / gain), float(tall_m / gain), doubt_share, float(track["weighted_fill"] / weight))
+
+
+@kernel
 def _fit(track: Any, setting: Setting) -> None:
     travel_m = setting.travel_m - track.fit_from_m
     track.fitted += 1
@@ -171,6 +243,7 @@ def _fit(track: Any, setting: Setting) -> None:
     track.sum_travel_squared += travel_m * travel_m
     track.sum_travel_ahead += travel_m * track.ahead_m
     track.sum_ahead += track.ahead_m
+    track.sum_ahead_squared += track.ahead_m**2
     track.sum_height += track.height_m
     spread = track.sum_travel_squared - track.sum_travel**2 / track.fitted
     slid = track.sum_travel * track.sum_ahead / track.fitted - track.sum_travel_ahead
@@ -182,7 +255,7 @@ def _fit(track: Any, setting: Setting) -> None:
 
 @kernel
 def positions(tracks: Array, setting: Setting) -> Array:
-    """A row for each track. Only `OF_THIS_ROW` and `HEIGHT` mean anything without an odometer."""
+    """A row for each track."""
     table = np.empty((len(tracks), OF_THIS_ROW + 1))
     for place in range(len(tracks)):
         row, track = table[place], tracks[place]
@@ -193,8 +266,8 @@ def positions(tracks: Array, setting: Setting) -> Array:
         else:
             travel_m, ahead_m, height_m = track.seen_at_m, track.ahead_m, track.height_m
             width_m = tall_m = track.size_m
-        has_range = track.is_measured and setting.has_odometer
-        range_m = setting.plane_m / max(track.gain, 0.05) if has_range else setting.distance_m
+        has_range = track.is_measured
+        range_m = setting.plane_m / max(track.gain, _LEAST_GAIN) if has_range else setting.distance_m
         scale = range_m / setting.plane_m
         row[ALONG] = travel_m + ahead_m * scale
         row[HEIGHT] = setting.camera_height_m + (height_m - setting.camera_height_m) * scale

@@ -60,6 +60,10 @@ class Model(ABC):
         """For video: what this returns may carry state from frame to frame."""
         return self
 
+    def lenient(self) -> "Model":
+        """The same model, offering doubtful fruit too if it can. It is for callers who check each over many frames."""
+        return self
+
     @abstractmethod
     def label(self, frame: Image) -> Labelling:
         """Label a contiguous frame that is already at the working size."""

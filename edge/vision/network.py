@@ -1,5 +1,6 @@
 """A small convolutional network that gives masks, and a box from each cell that lies on a fruit."""
 
+from copy import copy
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -17,6 +18,7 @@ from edge.vision.scaling import size_of
 
 ALIGNMENT_PX = 32
 _LARGEST_PX = 100  # of a fruit that the network can take in
+_LENIENT_THRESHOLD, _LENIENT_PX_A_VOTE = 0.625, 150  # the first is a share of the usual one
 _COVERED = 0.6  # a box with this much of itself inside those of large fruit is a part of them
 
 
@@ -80,6 +82,14 @@ class Network(Model):
     @property
     def provider(self) -> str:
         return provider_of(self._session)
+
+    def lenient(self) -> "Network":
+        rules = self.description.box_rules
+        rules = rules.model_copy(update={"least_fill": 0, "px_a_vote": _LENIENT_PX_A_VOTE})
+        threshold = _LENIENT_THRESHOLD * self.description.box_threshold
+        network = copy(self)
+        network.description = self.description.model_copy(update={"box_threshold": threshold, "box_rules": rules})
+        return network
 
     def label(self, frame: Image) -> Labelling:
         outputs = self._run(frame)

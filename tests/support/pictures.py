@@ -31,8 +31,9 @@ def write_labelled(folder, pairs):
 
 
 def write_video(path, frames, fps=30, codec="MJPG"):
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), fps, frames[0].shape[1::-1])
+    writer = None
     for frame in frames:
+        writer = writer or cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), fps, frame.shape[1::-1])
         writer.write(frame)
     writer.release()
 

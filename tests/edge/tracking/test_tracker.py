@@ -3,12 +3,13 @@ import itertools
 import numpy as np
 import pytest
 
-from edge.evidence import Observation
+from edge.evidence import Observation, Shift
+from edge.odometry.pictures import PictureOdometer
 from edge.perception.metres import evidence_of
 from edge.rig.view import View
 from edge.simulator.drive import demo_rig
 from edge.tracking.count import FruitCount
-from edge.tracking.position import Position
+from edge.tracking.position import CountedFruit, Position
 from edge.tracking.tracker import Tracker, position_in
 from edge.vision.segmentation import Fruit
 from firmware_bridge.travel import Travel
@@ -32,10 +33,12 @@ def sight(rig, odometer_m, along_m, height_m, range_m, diameter_m=0.08):
 class Follower:
     def __init__(self, rig=RIG):
         self.rig, self.tracker, self.passed = rig, Tracker(rig.cameras[0].height_m, 1.0, itertools.count()), []
+        self.pictures = PictureOdometer()
 
     def step(self, fruit, travel, shift=None):
         observation = Observation(0, 0, 0, (400, 300), travel, (), fruit=tuple(fruit), shift=shift)
-        tracked = self.tracker.step(evidence_of(self.rig, observation), travel)
+        evidence = evidence_of(self.rig, observation)
+        tracked = self.tracker.step(evidence, travel or self.pictures.advance(evidence))
         self.passed += tracked.passed
         return tracked.ids
 
@@ -45,7 +48,7 @@ class Follower:
         for frame, odometer_m in enumerate(path_m.tolist()):
             sights = {number: sight(self.rig, odometer_m, *one) for number, one in enumerate(fruit)}
             seen = {number: one for number, one in sights.items() if one and (number, frame) not in hidden}
-            shift = float(before_m - odometer_m) / View.of(self.rig).pixel_m / 400, 0
+            shift = None if odometer else Shift(float(before_m - odometer_m) / View.of(self.rig).pixel_m / 400, 0)
             before_m = odometer_m
             given = self.step(seen.values(), Travel(0, odometer_m, 1) if odometer else None, shift)
             for number, track_id in zip(seen, given, strict=True):
@@ -95,10 +98,11 @@ def test_the_next_rows_fruit_and_a_flicker_are_not_counted():
     assert follower.count == 0
 
 
-def test_forward_back_and_forward_counts_each_fruit_once():
+@pytest.mark.parametrize("odometer", [True, False])
+def test_forward_back_and_forward_counts_each_fruit_once(odometer):
     follower = Follower()
     path_m = np.concatenate([np.arange(0, 4, 0.05), np.arange(4, 0, -0.05), np.arange(0, 8, 0.05)])
-    follower.follow([(2, 1, 1.5), (4.5, 1, 1.5), (6, 1, 1.5)], path_m)
+    follower.follow([(2, 1, 1.5), (4.5, 1, 1.5), (6, 1, 1.5)], path_m, odometer=odometer)
     assert follower.count == 3
 
 
@@ -111,6 +115,28 @@ def test_a_glimpse_of_the_next_row_does_not_skew_a_fruit_that_comes_later():
     assert (position.along_m, position.range_m) == pytest.approx((2.1, 1.5), abs=0.02)
 
 
+def test_another_class_in_the_same_place_is_another_fruit():
+    follower, box = Follower(), (100, 100, 120, 120)
+    ids = [follower.step([Fruit.from_box(box, 300, 0.9, class_id)], None) for class_id in (1, 1, 1, 4, 4, 4)]
+    assert ids == [[0]] * 3 + [[1]] * 3 and [fruit.class_id for fruit in follower.tracker.in_view()] == [1, 4]
+
+
+def test_a_size_comes_from_the_views_in_which_the_fruit_is_not_hidden():
+    follower = Follower()
+    for frame, odometer_m in enumerate(np.arange(1.2, 2.8, 0.05).tolist()):
+        x0, y0, x1, y1 = sight(RIG, odometer_m, 2, 1, 1.5, 0.12).box
+        x0, x1 = (x0, x1) if frame % 3 == 0 else (x0 + 4, x1 - 4)
+        follower.step(
+            [Fruit.from_box((x0, y0, x1, y1), round(0.78 * (x1 - x0) * (y1 - y0)), 0.9)], Travel(0, odometer_m, 1)
+        )
+    [fruit] = follower.tracker.in_view()
+    assert fruit.size.width_m == pytest.approx(0.12, rel=0.07) and fruit.position.width_m < 0.1
+
+
+def fruit_at(height_m):
+    return CountedFruit(0, 1, Position(1, height_m, 1.5, 0.08, 0.08, True), None, 9, 0.9)
+
+
 @pytest.mark.parametrize(
     ("second_side", "seeing", "counted"),
     [("left", {0, 1}, [[0.8, 1.2], [1.4, 1.8]]), ("right", {0, 1}, [[0.8, 1.2, 1.4, 1.8]] * 2)],
@@ -119,11 +145,11 @@ def test_a_glimpse_of_the_next_row_does_not_skew_a_fruit_that_comes_later():
 def test_fruit_that_two_cameras_see_counts_once_on_each_side(second_side, seeing, counted):
     cameras = [{"name": "low", "side": "left", "height_m": 1.0}, {"name": "high", "side": second_side, "height_m": 1.6}]
     count = FruitCount(demo_rig("targets", camera=cameras, nozzle=[]))
-    fruit = [Position(1, height_m, 1.5, 0.08, 0.08, True) for height_m in (0.8, 1.2, 1.4, 1.8)]
-    assert [[one.height_m for one in count.add(camera, fruit, seeing)] for camera in (0, 1)] == counted
+    fruit = [fruit_at(height_m) for height_m in (0.8, 1.2, 1.4, 1.8)]
+    assert [[one.position.height_m for one in count.add(camera, fruit, seeing)] for camera in (0, 1)] == counted
 
 
 def test_a_camera_takes_over_the_heights_of_one_that_has_failed():
     cameras = [{"name": "low", "height_m": 1.0}, {"name": "high", "height_m": 1.6}]
     count = FruitCount(demo_rig("targets", camera=cameras, nozzle=[]))
-    assert count.add(0, [Position(1, 1.6, 1.5, 0.08, 0.08, True)], seeing={0})
+    assert count.add(0, [fruit_at(1.6)], seeing={0})
