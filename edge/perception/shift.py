@@ -35,7 +35,7 @@ _LONGEST_GUESS = 4  # in lengths of the last period
 # Both are in widths of the picture.
 _ROW_MEMORY = 0.3
 _SCALE_MEMORY = 3.0
-_FURTHEST_OFF = 1.25  # the row's nearness stays within this factor of 1
+_FURTHEST_OFF = 1.5  # the row's nearness stays within this factor of 1
 _HEADLAND_RAD = math.radians(110)
 _LONGEST_TURN_RAD = math.radians(130)  # more is not kept, so that the next row soon counts as straight
 _TURN_MEMORY = 1.0  # widths of straight travel, after which a turn is forgotten

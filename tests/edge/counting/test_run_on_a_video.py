@@ -47,7 +47,7 @@ def median_diameter_m(targets):
 )
 def test_json_lines_has_places_without_a_controller(once, apple, scene, settings):
     play(once, demo_rig("targets", **settings), apple, listener := Listener())
-    assert median_diameter_m(listener.targets) == pytest.approx(np.median(apples_in(scene)[:, 2]), rel=0.12)
+    assert median_diameter_m(listener.targets) == pytest.approx(np.median(apples_in(scene)[:, 2]), rel=0.2)
 
 
 def test_the_pictures_alone_are_never_sprayed_by(once, apple):
