@@ -22,6 +22,7 @@ PARTS = (
     "interfaces",
     "season",
     "masks",
+    "installing",
     "counting",
     "tracking",
     "count_speed",

@@ -17,10 +17,10 @@ class Cost(NamedTuple):
     """Of the main process. Workers are forked from it, and share most of that."""
 
 
-def cost_of(*arguments: object) -> Cost:
+def cost_of(*arguments: object, program: Path = ORCHARD) -> Cost:
     start, peak_kb = time.perf_counter(), 0
     with subprocess.Popen(
-        [ORCHARD, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        [program, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as process:
         while process.returncode is None:
             # Not getrusage, whose peak begins at that of the process that forked.

@@ -3,6 +3,7 @@
 #
 #   sudo deploy/install.sh
 #   sudo deploy/install.sh --hotspot      also a Wi-Fi hotspot and the field page, without being asked
+#   sudo deploy/install.sh --lean         without the field page, and without making or scoring models
 #   sudo deploy/install.sh --uninstall    keeps /var/lib/orchard: the rig, models and logs
 #
 # On a Jetson, ORCHARD_GPU_WHEEL names the file or address of NVIDIA's onnxruntime-gpu, if pip does not find it.
@@ -21,6 +22,8 @@ units=$root/etc/systemd/system
 rule=$root/etc/udev/rules.d/70-orchard.rules
 hotspot=$root/etc/NetworkManager/system-connections/orchard-hotspot.nmconnection
 hotspot_address=10.42.0.1 # as in orchard-page.service
+clone=${here%/*}
+package="${clone}[calibrate]"
 
 brltty_mark="# Written by orchard-edge's installer"
 
@@ -53,7 +56,7 @@ install_with_system_numpy() {
     local numpy
     numpy=$("$python" -c 'import numpy; v = numpy.__version__; assert (1, 24) <= tuple(map(int, v.split(".")[:2])); print(f"numpy=={v}")' 2>/dev/null) || numpy=
     "$python" -m venv ${numpy:+--system-site-packages} "$program"
-    "$program/bin/pip" install --quiet "$here/.." ${numpy:+"$numpy"}
+    "$program/bin/pip" install --quiet "$package" ${numpy:+"$numpy"}
 }
 
 install_on_jetson() {
@@ -65,7 +68,7 @@ install_on_jetson() {
         "$program/bin/pip" uninstall --quiet --yes onnxruntime-gpu onnxruntime
     fi
     # Later releases abort in power modes with cores offline. The GPU builds need NumPy 1.
-    "$program/bin/pip" install --quiet "$here/.." onnxruntime==1.18.1 'numpy<2'
+    "$program/bin/pip" install --quiet "$package" onnxruntime==1.18.1 'numpy<2'
     install_gpu_build
     install -m 644 "$here/orchard_gpu.py" "$site"
     echo 'import orchard_gpu, pathlib, sys; orchard_gpu.prefer_gpu_build(pathlib.Path(sys.prefix, "gpu"))' >"$site/orchard_gpu.pth"
@@ -133,7 +136,7 @@ install_files() {
 
 wants_hotspot() {
     [[ $1 == --hotspot || -e $hotspot ]] && return
-    [[ -t 0 ]] || return 1
+    [[ -t 0 && $1 != --lean ]] || return 1
     local answer
     read -r -p "Set up a Wi-Fi hotspot and the field page for phones? From the next boot it takes over the Wi-Fi. [y/N] " answer
     [[ $answer == [yY]* ]]
@@ -159,12 +162,19 @@ if [[ -z $root && $EUID -ne 0 ]]; then
     exit 1
 fi
 case ${1:-} in
-"" | --hotspot)
+"" | --hotspot | --lean)
     with_hotspot=false
     if wants_hotspot "${1:-}"; then with_hotspot=true; fi
     if $with_hotspot && ! on_system command -v nmcli >/dev/null; then
         echo "The hotspot needs NetworkManager; install that first, or go without." >&2
         exit 1
+    fi
+    if [[ ${1:-} == --lean ]]; then
+        if $with_hotspot; then
+            echo "This robot serves the field page on its hotspot, which --lean leaves out; install without --lean." >&2
+            exit 1
+        fi
+        package=$clone
     fi
     on_system install_packages
     on_system add_user
@@ -192,7 +202,7 @@ case ${1:-} in
     echo "Uninstalled. The rig, models and logs are still in $state."
     ;;
 *)
-    echo "Unknown option $1; there are --hotspot and --uninstall." >&2
+    echo "Unknown option $1; there are --hotspot, --lean and --uninstall." >&2
     exit 2
     ;;
 esac

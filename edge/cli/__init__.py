@@ -29,6 +29,7 @@ _COMMANDS = {
     "link": ("edge.cli.link", "Read the serial line, or test the nozzles."),
     "bench": ("edge.cli.bench", "Time models on this machine."),
 }
+_IN_CALIBRATE_EXTRA = "flask", "scipy", "segno", "skl2onnx", "sklearn", "threadpoolctl", "waitress"
 
 
 class _Orchard(LazyGroup):
@@ -45,6 +46,14 @@ class _Orchard(LazyGroup):
             raise click.ClickException(f"{error.format_message()} {hint}") from error
         except OrchardError as error:
             raise click.ClickException(str(error)) from error
+        except ModuleNotFoundError as error:
+            package = (error.name or "").partition(".")[0]
+            if package not in _IN_CALIBRATE_EXTRA:
+                raise
+            raise click.ClickException(
+                f"this needs {package}, which a lean install leaves out; in the clone, run pip install '.[calibrate]', "
+                "or on a robot sudo deploy/install.sh"
+            ) from error
         except OSError as error:
             where = f"{error.filename2 or error.filename}: " if error.filename else ""
             raise click.ClickException(

@@ -27,6 +27,22 @@ def test_the_example_rigs_are_sound(name):
     assert rig.link.port
 
 
+def check_lean_commands(command, rig, labelled):
+    def run(*arguments):
+        return subprocess.run([command, *arguments], cwd=labelled.parent, capture_output=True, text=True)
+
+    for arguments in (
+        ("segment", labelled / "images", "--out", "masks"),
+        ("logs", "summary", rig.parent / "logs"),
+        ("calibrate", "board", "--out", "board.pdf"),
+    ):
+        done = run(*arguments)
+        assert done.returncode == 0, done.stderr
+    for arguments in ("calibrate", rig), ("calibrate", "fit", labelled, "--out", "m.onnx"), ("evaluate", labelled):
+        [message] = run(*arguments).stderr.splitlines()
+        assert "pip install '.[calibrate]'" in message
+
+
 @pytest.mark.slow
 def test_install_run_upgrade_and_uninstall(tmp_path, labelled, pty):
     need(shutil.which("systemd-analyze"), "systemd")
@@ -38,7 +54,7 @@ def test_install_run_upgrade_and_uninstall(tmp_path, labelled, pty):
             [ROOT / "deploy" / "install.sh", *options], env=environment, stdin=subprocess.DEVNULL, check=True
         )
 
-    install("--hotspot")
+    install("--lean")
     rig, [site] = root / "var/lib/orchard/rig.toml", root.glob("opt/orchard/lib/*/site-packages")
     assert not (site / "models").exists() and not (site / "edge" / "bundled").is_symlink()
     compiled = set(root.glob("var/cache/orchard/**/*.nbc"))
@@ -47,6 +63,10 @@ def test_install_run_upgrade_and_uninstall(tmp_path, labelled, pty):
     assert [bool(json.loads(line)["fruit"]) for line in drain(pty[0]).splitlines()] == [True] * 5
     assert compiled == set(root.glob("var/cache/orchard/**/*.nbc")) != set()
 
+    assert not {"flask", "pycocotools", "scipy", "sklearn"} & {path.name for path in site.iterdir()}
+    check_lean_commands(root / "usr/local/bin/orchard", rig, labelled)
+
+    install("--hotspot")
     [hotspot] = root.glob("etc/NetworkManager/*/*")
     (network := configparser.ConfigParser()).read(hotspot)
     sticker, password = (rig.parent / "sticker.html").read_text(), network["wifi-security"]["psk"]
