@@ -77,6 +77,10 @@ def _has_strokes(new: Calibration) -> bool:
     return any(has_only_strokes(new.scorer.photos[index]) for index in new.held_out)
 
 
+def _is_model_labelled(new: Calibration) -> bool:
+    return MODEL_LABELLED in str(new.model.provenance.get("labels"))
+
+
 def _deciding_scores(new: Calibration, own: Scores, theirs: Scores) -> tuple[str, float, float]:
     if own.boxes and theirs.boxes and _has_only_boxes(new):
         return "F1", own.boxes.f1, theirs.boxes.f1
@@ -113,6 +117,8 @@ def _in_words(new: Calibration, rival: Rival, on: str, better: bool, advice_if_n
     lost = _lost_classes(new, rival, Role.FRUIT, Role.CANOPY)
     if lost:
         sentences.append(f"It finds no {_listed(lost, 'or')}, which {rival.name} does.")
+    if _is_model_labelled(new):
+        sentences.append("A model made the labels, and they may be wrong, so check the pictures.")
     return " ".join(sentences)
 
 
@@ -142,7 +148,7 @@ def _explanation(new: Calibration) -> list[str]:
 
 
 def _trust_in_iou(new: Calibration) -> str:
-    if MODEL_LABELLED in str(new.model.provenance.get("labels")):
+    if _is_model_labelled(new):
         return "A model made these labels, so this shows only how well the two agree."
     if _has_only_boxes(new):
         return "Boxes show no outlines, so this is only a rough guide."

@@ -63,8 +63,8 @@ def box_gradient(cells: Array, targets: Array, is_background: Array) -> Array:
     centreness, weights, wanted = targets[..., 0], targets[..., 1:2], targets[..., 2:]
     gradient = np.empty_like(cells)
     error = 1 / (1 + np.exp(-cells[..., 0].clip(-20, 20))) - centreness
-    counts = is_background | (centreness > 0)
-    gradient[..., 0] = _CENTRE_WEIGHT * counts * error * np.abs(error) / (centreness.sum() + _LEAST_CENTRES)
+    is_known = is_background | (centreness > 0)
+    gradient[..., 0] = _CENTRE_WEIGHT * is_known * error * np.abs(error) / (centreness.sum() + _LEAST_CENTRES)
 
     reaches = np.exp(cells[..., 1:].clip(-_LONGEST_LOG_REACH, _LONGEST_LOG_REACH))
     found_area, found_slope = _area_and_slope(reaches)

@@ -31,7 +31,7 @@ from edge.vision.scaling import size_of
 from edge.vision.tuned_network import Decoder, TunedNetworkDescription, network_frame
 
 STEPS_A_ROOT_PHOTO = 42
-"""The last training has this many steps, times the square root of the number of photos. The trials have as many."""
+"""Times the square root of the number of photos: the steps of the last training, and of a lone trial."""
 _THRESHOLD, _BOX_THRESHOLD = 0.5, 0.45
 _MANY_PHOTOS = 10  # from here one trial is tested on a share of them; below, three trials are tested on all
 _HELD_OUT_SHARE = 0.2
@@ -76,10 +76,9 @@ class TuningRecipe:
         everything = range(len(self._photos))
         folds = held_out_folds(len(everything), test_photos)
         last_steps = round(STEPS_A_ROOT_PHOTO * len(everything) ** 0.5)
-        trial_steps = last_steps // min(len(folds), 2) if folds else 0
+        trial_steps = last_steps // min(len(folds), 2) if folds else 0  # several trials each get half
         are_fruit = [class_id in self._decoder.fruit_classes for class_id in self._decoder.classes]
         start = layers = starting_layers(are_fruit, with_boxes=bool(self._decoder.separated_classes))
-
         rate = self._rate_for(start)
 
         held_out: dict[int, Found] = {}
