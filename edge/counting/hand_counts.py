@@ -105,16 +105,22 @@ def correction_from(stretches: Sequence[Stretch], videos: Sequence[VideoCount]) 
 
     error = None
     if len(stretches) > 1:
-        from scipy.special import stdtrit  # Student's t; slow to import
-
         freedom = len(stretches) - 1
         scatter = float(((by_hand - factor * by_camera) ** 2).sum()) / freedom
         unchecked_share = max(1 - by_camera.sum() / counted, 0)
         factor_doubt = math.sqrt(unchecked_share * scatter / len(stretches)) / by_camera.mean()
-        error = math.ceil(stdtrit(freedom, 0.975) * factor_doubt * counted)
+        error = math.ceil(student_t(freedom) * factor_doubt * counted)
     return Correction(
         len(stretches), int(by_hand.sum()), int(by_camera.sum()), round(factor, 3), round(factor * counted), error
     )
+
+
+def student_t(freedom: int) -> float:
+    """The standard errors, each way, that hold 95%. SciPy has it too, but a lean install has no SciPy."""
+    for_few = 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262
+    if freedom <= len(for_few):
+        return for_few[freedom - 1]
+    return 1.96 + 2.372 / freedom + 2.823 / freedom**2  # the Cornish-Fisher expansion
 
 
 def _is_of(stretch: Stretch, fruit: RowFruit) -> bool:
