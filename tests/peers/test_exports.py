@@ -13,7 +13,7 @@ from edge.vision.classes import TRUNK
 from tests.support.pictures import iou
 from tests.support.real_exports import COCO_NAMES, OWN_NAMES, Recipe, exported, photos_of_many_shapes
 
-LEAST_F1 = 0.97  # our boxes are in whole pixels, which costs a few of those that are under 4 pixels wide
+LEAST_F1 = 0.98  # our boxes are in whole pixels, which costs a few of those that are under 4 pixels wide
 
 # Ultralytics' `nms` has three values: True adds suppression, False takes the head that needs none, None is plain.
 RECIPES = [
