@@ -28,6 +28,7 @@ def result_fields(result: Result, camera_name: str = "") -> dict[str, Any]:
         "age_ms": result.age_ms,
         "size": result.size,
         "coverage": [share / 10_000 for share in result.coverage_per_10000],
+        **({"own_coverage": dict(result.own_coverage)} if result.own_coverage else {}),
         "found": result.found,
         **({"unseen": True} if result.unseen else {}),
         "fruit": [_target_fields(target) for target in result.targets],

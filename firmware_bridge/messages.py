@@ -192,6 +192,8 @@ class Result:
     """The picture was dark or blinded."""
     camera: int = 0
     """Its place among the rig's cameras."""
+    own_coverage: tuple[tuple[str, float], ...] = field(default=(), compare=False)
+    """The name and the share of each of a model's own classes that is in the picture. Only JSON Lines carries it."""
 
     def payload(self) -> bytes:
         placed = any(target.place for target in self.targets)

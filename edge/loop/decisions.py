@@ -25,6 +25,8 @@ from firmware_bridge.travel import Progress, Travel
 _SILENT_NS = 600_000_000  # even a camera that has no frame says so more often
 _CLASSES_ON_THE_LINE = 4
 
+_NamedShares = tuple[tuple[str, float], ...]
+
 
 @dataclass
 class _CameraState:
@@ -78,7 +80,8 @@ class Decider:
         plan = self._plan(progress, now_ns)
 
         targets = self._targets(observation, tracked, ground)
-        result = _result(observation, self._result_number(camera, observation.frame), targets, now_ns)
+        number = self._result_number(camera, observation.frame)
+        result = _result(observation, number, targets, self._own_coverage(observation), now_ns)
         counted = self._count.add(observation.camera, tracked.passed, self._seeing()) if tracked.passed else []
         return Decision(observation.camera, now_ns, progress, result, plan, counted, tracked.ids)
 
@@ -146,6 +149,10 @@ class Decider:
             targets.append(Target(track_id & 0xFFFF, fruit.box, round(fruit.confidence * 100), place, class_name))
         return tuple(targets)
 
+    def _own_coverage(self, observation: Observation) -> _NamedShares:
+        own_shares = enumerate(observation.coverage[_CLASSES_ON_THE_LINE:], _CLASSES_ON_THE_LINE)
+        return tuple((self._class_name(observation.camera, class_id), share) for class_id, share in own_shares if share)
+
     def _class_name(self, camera: int, class_id: int) -> str:
         return self._class_names[camera][class_id] if self._class_names else ""
 
@@ -169,7 +176,9 @@ class Decider:
         return number % NO_FRAME
 
 
-def _result(observation: Observation, number: int, targets: tuple[Target, ...], now_ns: int) -> Result:
+def _result(
+    observation: Observation, number: int, targets: tuple[Target, ...], own_coverage: _NamedShares, now_ns: int
+) -> Result:
     return Result(
         frame=number,
         age_ms=_unsigned((now_ns - observation.exposed_at_ns) / 1e9),
@@ -179,6 +188,7 @@ def _result(observation: Observation, number: int, targets: tuple[Target, ...], 
         targets=targets,
         unseen=bool(observation.blank),
         camera=observation.camera,
+        own_coverage=own_coverage,
     )
 
 

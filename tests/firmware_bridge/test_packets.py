@@ -25,7 +25,12 @@ packets = st.builds(
 
 
 def plain(message):
-    return json.loads(json.dumps(asdict(message)))
+    """Without the fields that only JSON Lines carries."""
+
+    def on_the_wire(pairs):
+        return {name: value for name, value in pairs if name not in ("class_name", "own_coverage")}
+
+    return json.loads(json.dumps(asdict(message, dict_factory=on_the_wire)))
 
 
 def statuses(data):

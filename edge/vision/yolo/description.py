@@ -60,6 +60,8 @@ def describe_export(
             mapped_to.append(table[class_id].name)
     if unknown:
         raise OrchardError(_how_to_import(path, unknown, names, is_its_only_class=len(export.names) == 1))
+    if set(mapped_to) == {table[OTHER].name}:
+        raise OrchardError(f"every class of {path} is left out; keep one with `orchard import --new-class NAME=ROLE`")
 
     software = f"Ultralytics {export.version}".strip()
     provenance = {"description": export.description.strip(), "software": software, "licence": export.license}

@@ -56,6 +56,7 @@ def test_a_coco_model_can_be_told_to_avoid_more_and_be_imported_again(orchard, t
         ("--class kanker=other --rest-other", "has no class 'kanker'"),
         ("--new-class blossom=fruit", "--new-class blossom=fruit --new-class canker=other"),
         ("--new-class blossom=flower", "must be NAME=ROLE"),
+        ("--rest-other", "every class of best.onnx is left out"),
         ("--rest-other --out best.onnx", "would overwrite"),
         ("--rest-other --out m.pt", "must end in .onnx"),
     ],

@@ -1,4 +1,4 @@
-"""A model's own classes show by name in all that `segment` and `evaluate` give."""
+"""A model's own classes show by name in all that `segment` and `evaluate` give, and in the loop."""
 
 import csv
 import json
@@ -8,7 +8,13 @@ import pytest
 import yaml
 from PIL import Image
 
+import edge
+from edge.cameras.frame import Frame
+from edge.loop.robot import Robot
+from edge.outputs import Output
+from edge.rig.file import rig_from
 from edge.vision.overlay import CLASS_COLOURS
+from firmware_bridge.json_lines import result_fields
 from tests.support.exports import BLUE, GREEN, RED, patch_finder, picture_with
 
 BOXES = (40, 100, 120, 180), (140, 60, 200, 220), (220, 100, 300, 180)
@@ -93,3 +99,17 @@ def test_evaluate_scores_boxes_by_class_under_the_names_that_the_model_learnt(or
     (photos.parent / "labels" / "a.txt").write_text("".join(lines))
     figures = json.loads(orchard("evaluate", photos.parent, "--model", model, "--json").stdout)
     assert [figures[name] for name in ("f1", "fruit_recall", "fruit_precision", "person_found")] == [1, 0.5, 1, 0.5]
+
+
+def test_json_lines_name_the_classes_of_fruit_and_of_the_rest(model, photos):
+    lines = []
+
+    class Listener(Output):
+        def act(self, decision):
+            lines.append(result_fields(decision.result))
+
+    robot = Robot(rig_from({}, "the rig"), [edge.load(model)], None, [Listener()])
+    robot.handle(Frame(0, cv2.imread(str(photos / "a.png")), 0))
+    [line] = lines
+    assert {target["box"][0]: target.get("class") for target in line["fruit"]} == {40: NAMES[4], 220: None}
+    assert line["own_coverage"] == {NAMES[4]: pytest.approx(0.065, abs=0.002), "person": 0.125}
