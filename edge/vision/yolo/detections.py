@@ -32,7 +32,7 @@ def from_finished_rows(rows: Array, threshold: float) -> Detections:
 def from_candidates(columns: Array, threshold: float, is_avoided: Array) -> Detections:
     """Of a plain export. A column has a box's centre and size, a score for each class, and then the weights.
 
-    `is_avoided` has a flag for each of the export's classes.
+    `is_avoided` has a flag for each of the export's classes. A crowd of fruit never pushes those out.
     """
     first_weight = 4 + len(is_avoided)
     best_scores = _highest(columns[4:first_weight])
@@ -46,6 +46,15 @@ def from_candidates(columns: Array, threshold: float, is_avoided: Array) -> Dete
     return Detections(boxes, confidences[kept], indices[kept], candidates[first_weight:].T.take(kept, axis=0))
 
 
+def distinct(boxes: Array, confidences: Array) -> Array:
+    """The places of the boxes that repeat no surer one, whatever their classes."""
+    near, far = boxes[:, :2].T, boxes[:, 2:].T
+    centres_and_sizes = np.ascontiguousarray(np.concatenate([(near + far) / 2, far - near]), np.float32)
+    one_class = np.zeros(len(boxes), np.intp)
+    surest_first = (-confidences).argsort(kind="stable")
+    return _without_repeats(centres_and_sizes, one_class, surest_first, np.ones(1, bool))[1]
+
+
 def _highest(scores: Array) -> Array:
     """Of each column."""
     if scores.dtype == np.float16:  # NumPy is slow at these, and positive ones have the same order as their bits
@@ -55,11 +64,11 @@ def _highest(scores: Array) -> Array:
 
 @kernel
 def _without_repeats(
-    centres_and_sizes: Array, indices: Array, surest_first: Array, is_avoided: Array
+    centres_and_sizes: Array, indices: Array, surest_first: Array, is_unlimited: Array
 ) -> tuple[Array, Array]:
     """Non-maximum suppression within each class. Returns the boxes that are kept, and their columns.
 
-    The limit on their number never drops a thing to avoid: a crowd of fruit must not hide a person.
+    `is_unlimited` flags the classes that the limit on their number does not hold for.
     """
     kept = np.empty_like(surest_first)
     kept_boxes = np.empty((4, len(kept)), np.float32)
@@ -67,7 +76,7 @@ def _without_repeats(
     lefts, tops, rights, bottoms = kept_boxes[0], kept_boxes[1], kept_boxes[2], kept_boxes[3]
     count, zero = 0, np.float32(0)
     for at in surest_first:
-        if count >= _MOST_DETECTIONS and not is_avoided[indices[at]]:
+        if count >= _MOST_DETECTIONS and not is_unlimited[indices[at]]:
             continue
         x, y = centres_and_sizes[0, at], centres_and_sizes[1, at]
         half_width, half_height = centres_and_sizes[2, at] / np.float32(2), centres_and_sizes[3, at] / np.float32(2)

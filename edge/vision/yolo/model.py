@@ -1,6 +1,7 @@
 """An Ultralytics export as one of our models."""
 
-from dataclasses import replace
+import threading
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from edge.arrays import Array, Image
 from edge.errors import OrchardError
 from edge.vision.classes import OTHER, Role
-from edge.vision.model import Labelling, Model
+from edge.vision.model import Labelling, Model, Stream
 from edge.vision.model_file import HOW_TO_EXPORT, ModelFile
 from edge.vision.providers import fastest_session_that, provider_of
 from edge.vision.scaling import size_of
+from edge.vision.segmentation import Segmentation
 from edge.vision.yolo.description import YoloDescription
-from edge.vision.yolo.detections import Detections, from_candidates, from_finished_rows
+from edge.vision.yolo.detections import Detections, distinct, from_candidates, from_finished_rows
 from edge.vision.yolo.export import Export, read_export
 from edge.vision.yolo.letterbox import InputShape, Letterbox, scaled
 from edge.vision.yolo.painting import paint_boxes, paint_masks, placed
@@ -41,13 +43,13 @@ class YoloModel(Model):
         self._session = file.session
         self._input_name = file.session.get_inputs()[0].name
         self._shape = _input_shape(file, export)
-        self._letterbox = Letterbox(self._shape, self._shape.size)
+        self._of_this_thread = threading.local()
         self._check(file, export)
         self.name_mappings = _name_mappings(export, self.description)
 
     def _check(self, file: ModelFile, export: Export) -> None:
         """Runs it once, to learn which layout its outputs have and whether a GPU gives the same."""
-        black = self._letterbox.input_for(np.zeros((*self._shape.size[::-1], 3), np.uint8))
+        black = Letterbox(self._shape, self._shape.size).input_for(np.zeros((*self._shape.size[::-1], 3), np.uint8))
         try:
             outputs = self._run(file.session, black)
         except Exception as error:  # onnxruntime's errors share no narrower base
@@ -84,20 +86,29 @@ class YoloModel(Model):
     def to_working_size(self, frame: Image) -> Image:
         return scaled(frame, self.working_size(size_of(frame)))
 
+    def stream(self) -> Stream:
+        names_for_fruit = self._is_fruit[self._class_ids].sum()
+        return _EachFruitOnce(self) if names_for_fruit > 1 else self
+
     def label(self, frame: Image) -> Labelling:
-        if self._letterbox.picture_size != size_of(frame):
-            self._letterbox = Letterbox(self._shape, size_of(frame))
-        outputs = self._run(self._session, self._letterbox.input_for(frame))
+        letterbox = self._letterbox_for(size_of(frame))
+        outputs = self._run(self._session, letterbox.input_for(frame))
         if self._suppresses_itself:
             found = from_finished_rows(outputs[0], self.description.threshold)
         else:
             found = from_candidates(outputs[0], self.description.threshold, self._index_is_avoided)
-        labels, fruit = self._paint(found, outputs[1] if len(outputs) > 1 else None)
+        labels, fruit = self._paint(letterbox, found, outputs[1] if len(outputs) > 1 else None)
         return labels, lambda: fruit
 
-    def _paint(self, found: Detections, prototypes: Array | None) -> tuple[Array, Array]:
+    def _letterbox_for(self, size: tuple[int, int]) -> Letterbox:
+        """Threads may share a model, as those of a Dask worker do, but not the input that it fills."""
+        letterbox: Letterbox | None = getattr(self._of_this_thread, "letterbox", None)
+        if letterbox is None or letterbox.picture_size != size:
+            letterbox = self._of_this_thread.letterbox = Letterbox(self._shape, size)
+        return letterbox
+
+    def _paint(self, letterbox: Letterbox, found: Detections, prototypes: Array | None) -> tuple[Array, Array]:
         """The picture's labels, and the rows of its fruit. They are painted on the whole input, and then cut out."""
-        letterbox = self._letterbox
         labels = np.zeros(letterbox.size[::-1], np.uint8)
         boxes, class_ids = found.boxes, self._class_ids[found.indices]
         in_picture, turns, count = placed(boxes, class_ids, self._layers, letterbox.corner, letterbox.picture_size)
@@ -116,6 +127,19 @@ class YoloModel(Model):
         rows[:, :4], rows[:, 4], rows[:, 5], rows[:, 6] = in_picture, areas, found.confidences, class_ids
         fruit = order[self._is_fruit[class_ids[order]]]
         return np.ascontiguousarray(labels[letterbox.picture_area]), rows[fruit]
+
+
+@dataclass(frozen=True)
+class _EachFruitOnce:
+    """A model in doubt between two names, such as ripe and unripe, boxes a fruit twice. It must be counted once."""
+
+    model: YoloModel
+
+    def segment(self, frame: Image) -> Segmentation:
+        result = self.model.segment(frame)
+        rows = result.find_fruit()
+        kept = distinct(rows[:, :4], confidences=rows[:, 5])
+        return replace(result, find_fruit=lambda: rows[kept])
 
 
 def _name_mappings(export: Export, description: YoloDescription) -> tuple[str, ...]:

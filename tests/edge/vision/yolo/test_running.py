@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import cv2
 import numpy as np
 import pytest
@@ -38,7 +40,7 @@ def test_every_layout_gives_boxes_and_labels_in_the_photos_own_pixels(tmp_path, 
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3000, 1), (1, 3000), (33, 47)])
-@pytest.mark.parametrize("layout", [{}, {"masks": True, "free": True}], ids=str)
+@pytest.mark.parametrize("layout", [{"half": True}, {"masks": True, "free": True}], ids=str)
 def test_a_frame_of_any_size_gets_labels_of_that_size(tmp_path, layout, size):
     model = edge.load(patch_finder(tmp_path / "best.onnx", ["apple"], **layout))
     assert model.segment(picture_with(size, (RED, (0, 0, *size)))).labels.shape == size[::-1]
@@ -97,6 +99,21 @@ def test_a_crowd_of_surer_fruit_does_not_hide_a_person(tmp_path):
     result = segmented(tmp_path, ["apple", "person"], np.transpose([*fruit, (160, 160, 40, 100, 0, 0.3)]))
     assert len(result.fruit) == 300
     assert result.labels[160, 160] == 4
+
+
+def test_a_fruit_with_two_names_is_two_boxes_in_a_photo_and_one_in_a_stream(tmp_path):
+    rows = [(101, 100, 141, 140, 0.6, 0), (100, 100, 140, 140, 0.8, 1), (130, 100, 170, 140, 0.7, 0)]
+    model = edge.load(fixed_answer(tmp_path / "best.onnx", ["ripe apple", "unripe apple"], rows))
+    assert [fruit.box[0] for fruit in model.segment(picture_with((320, 320))).fruit] == [100, 130, 101]
+    assert [fruit.box[0] for fruit in model.stream().segment(picture_with((320, 320))).fruit] == [100, 130]
+
+
+def test_threads_that_share_a_model_get_their_own_results(tmp_path):
+    model = edge.load(patch_finder(tmp_path / "best.onnx", ["apple"], size=(128, 128)))
+    boxes = [(left, 10, left + 20, 30) for left in range(100)]
+    with ThreadPoolExecutor(4) as threads:
+        results = threads.map(model.segment, [picture_with((128, 128), (RED, box)) for box in boxes])
+    assert [result.fruit[0].box for result in results] == boxes
 
 
 def test_a_box_that_is_inside_out_suppresses_nothing(tmp_path):
