@@ -16,6 +16,7 @@ from calibration.fitting.verdict import Verdict, judge
 from calibration.labels.folder import LabelledFolder
 from calibration.labels.photos import TrainingPhoto
 from calibration.labels.splits import Split
+from calibration.page.own_classes import class_table_of
 from calibration.report import report_page
 from calibration.rig.measurement import chosen_camera
 from calibration.teacher import TaughtFolder
@@ -26,7 +27,7 @@ from edge.cameras.settings import settings_for_model
 from edge.cli.output import EXISTING_PATH, FILE, class_option, json_option, new_class_option, print_table, report, say
 from edge.errors import OrchardError
 from edge.rig.file import read_rig
-from edge.vision.classes import BUILT_IN, ClassTable
+from edge.vision.classes import ClassTable
 from edge.vision.scaling import DECODED_PIXELS
 
 
@@ -76,7 +77,7 @@ def fit(
     if features == "context" and (pca or balanced_pixels):
         raise OrchardError("--pca and --balanced-pixels belong to the paper's recipe; add --features paper or select")
     camera = _camera_provenance(rig_file, camera_name)
-    table = BUILT_IN.extended(new_classes)
+    table = class_table_of(folder).extended(new_classes)
     labelled: LabelledFolder | TaughtFolder
     if teacher:
         labelled = TaughtFolder(folder)

@@ -7,16 +7,14 @@ from pathlib import Path
 from calibration.labels.text import read_lines
 from edge.atomic import write_atomically
 from edge.errors import OrchardError, naming
-from edge.vision.classes import BUILT_IN, ClassTable, PixelClass, Role
+from edge.vision.classes import BUILT_IN, NAMES_FILE, ROLES_FILE, ClassTable, PixelClass, Role
 
 MOST_OWN_CLASSES = 12  # there are no more colours to tell them apart by
-_ROLES_FILE = "own_classes.txt"
-_NAMES_FILE = "class_names.txt"
 
 
 def class_table_of(folder: Path) -> ClassTable:
-    with naming(folder / _ROLES_FILE):
-        return BUILT_IN.extended(_lines_of(folder / _ROLES_FILE))
+    with naming(folder / ROLES_FILE):
+        return BUILT_IN.extended(_lines_of(folder / ROLES_FILE))
 
 
 def new_class_options(table: ClassTable) -> list[str]:
@@ -36,8 +34,8 @@ def add_class(folder: Path, name: str, role: Role) -> PixelClass:
         table = table.with_class(name, role)
     if len(table.own) > MOST_OWN_CLASSES:
         raise OrchardError(f"the page has room for {MOST_OWN_CLASSES} brushes of your own; use one that is there")
-    _name_the_values(folder / _NAMES_FILE, table)
-    _write_lines(folder / _ROLES_FILE, new_class_options(table))
+    _name_the_values(folder / NAMES_FILE, table)
+    _write_lines(folder / ROLES_FILE, new_class_options(table))
     return table[existing.id if existing else len(table) - 1]
 
 

@@ -3,6 +3,7 @@
 import base64
 import heapq
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,12 @@ from PIL import Image as Pillow
 from PIL.PngImagePlugin import PngInfo
 
 from edge.atomic import replacing, write_atomically
+from edge.errors import naming
 from edge.logs import records
 from edge.logs.reading import Run
-from edge.vision.classes import CLASS_NAMES, MODEL_LABELLED, UNLABELLED, ClassTable
+from edge.vision.classes import BUILT_IN, MODEL_LABELLED, NAMES_FILE, ROLES_FILE, UNLABELLED, ClassTable
 
 _MOST_OF_A_KIND = 60
-_NAMES_FILE = "class_names.txt"
 
 
 @dataclass(order=True, frozen=True)
@@ -47,24 +48,35 @@ class ToLabel:
         frames = {frame.fields["jpeg"]: frame for heap in self._worst.values() for frame in heap}.values()
         if not frames:
             return 0
-        names_file = folder / _NAMES_FILE
-        names = names_file.read_text("utf-8-sig").splitlines() if names_file.exists() else list(CLASS_NAMES)
-        names += dict.fromkeys(name for frame in frames for name in frame.classes.names if name not in names)
-        write_atomically(names_file, "".join(f"{name}\n" for name in names).encode())
+        table = _write_classes(folder, [frame.classes for frame in frames])
         for frame in frames:
             photo, mask = folder / "images" / f"{frame.name}.jpg", folder / "masks" / f"{frame.name}.png"
             if not photo.exists():
                 write_atomically(photo, base64.b64decode(frame.fields["jpeg"]))
             if not mask.exists():
-                _write_mask(mask, frame, names)
+                _write_mask(mask, frame, table)
         return len(frames)
 
 
-def _write_mask(path: Path, frame: _Frame, names: list[str]) -> None:
+def _write_classes(folder: Path, tables: list[ClassTable]) -> ClassTable:
+    """Those that the folder has, and after them any new ones."""
+    roles_file = folder / ROLES_FILE
+    with naming(roles_file):
+        lines = roles_file.read_text("utf-8-sig", "replace").splitlines() if roles_file.exists() else []
+        table = BUILT_IN.extended(filter(str.strip, lines))
+    for one in chain.from_iterable(tables):
+        if table.named(one.name) is None:
+            table = table.with_class(one.name, one.role)
+    write_atomically(folder / NAMES_FILE, "".join(f"{name}\n" for name in table.names).encode())
+    write_atomically(roles_file, "".join(f"{one.name}={one.role.value}\n" for one in table.own).encode())
+    return table
+
+
+def _write_mask(path: Path, frame: _Frame, table: ClassTable) -> None:
     """Each model numbers its own classes in its own way, so they go by name."""
     values = np.full(256, UNLABELLED, np.uint8)
     for one in frame.classes:
-        values[one.id] = names.index(one.name)
+        values[one.id] = (table.named(one.name) or one).id
     notes = PngInfo()
     notes.add_text("Source", f"{MODEL_LABELLED} by {frame.model}")
     with replacing(path) as draft:

@@ -16,6 +16,8 @@ UNLABELLED = 255
 CLASS_NAMES = ("other", "fruit", "foliage", "trunk")
 MODEL_LABELLED = "model-labelled"
 """The mark on every file of labels that a model made."""
+NAMES_FILE, ROLES_FILE = "class_names.txt", "own_classes.txt"
+"""In a folder of labels: the name of each value in its masks, and NAME=ROLE for each class of the user's own."""
 IGNORE = "ignore"
 """What users call the pixels that are unlabelled. No class may take this name."""
 _LONGEST_NAME = 64

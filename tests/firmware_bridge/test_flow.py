@@ -3,16 +3,10 @@
 import pytest
 
 from firmware_bridge.session import Stripe
-from firmware_bridge.simulated.controller import Controller
-from tests.support.controllers import AvrController, Twins
+from tests.support.controllers import AvrController, ControllerWithoutFlow, Twins
 from tests.support.sprayer import Sprayer
 
 TREES = [Stripe(0, 0.7 * tree + 0.6, 0.7 * tree + 1.0 + 0.013 * tree, 0.4 + 0.04 * tree) for tree in range(14)]
-
-
-class EarlierFirmware(Controller):
-    def _is_flow_due(self):
-        return False
 
 
 def true_flow_s(sprayer):
@@ -43,7 +37,7 @@ def test_the_avr_binary_counts_the_flow():
 
 @pytest.mark.parametrize("full_duty_speed_mm_s", [0, 2000, 3000, 6000])
 def test_with_earlier_firmware_the_flow_is_estimated_and_said_to_be(full_duty_speed_mm_s):
-    sprayer = past_trees(EarlierFirmware, full_duty_speed_mm_s)
+    sprayer = past_trees(ControllerWithoutFlow, full_duty_speed_mm_s)
     times = sprayer.session.flow.times
     assert not times.is_measured and times.seconds[0] == pytest.approx(true_flow_s(sprayer), rel=0.03)
 

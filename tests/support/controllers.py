@@ -119,6 +119,13 @@ class AvrController:
         return self._sent.raw[:count]
 
 
+class ControllerWithoutFlow(Controller):
+    """As the firmware of version 0.1.0."""
+
+    def _is_flow_due(self):
+        return False
+
+
 class Twins:
     """The Python controller and the C core in lockstep. Any difference fails the test."""
 
