@@ -57,10 +57,9 @@ def _lines(figures: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
                 yield f"camera {camera['name']}".strip(), {k: v for k, v in camera.items() if k != "name" and v != []}
         elif name == "nozzles" and isinstance(value, list | tuple):
             for nozzle in value:
-                yield (
-                    f"nozzle {nozzle['nozzle']}",
-                    {why: f"{m:.1f} m" for why, m in nozzle["metres"].items() if m >= 0.05},
-                )
+                metres = {why: f"{m:.1f} m" for why, m in nozzle["metres"].items() if m >= 0.05}
+                litres = {} if nozzle["litres"] is None else {"litres": round(nozzle["litres"], 3)}
+                yield f"nozzle {nozzle['nozzle']}", metres | litres
         else:
             yield name, value
 

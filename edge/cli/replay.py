@@ -33,11 +33,8 @@ def replay(logs: Path, rig_file: Path | None, model: str | None, as_json: bool) 
     report(asdict(figures), as_json)
     for what in figures.not_compared:
         say(f"Not compared: {what}.")
-    if figures.gaps:
-        say("Part of the log is missing, so the replay may differ after each gap.")
-    elif figures.identical is not False or rig_file or model:
+    if figures.identical is not False or figures.gaps or rig_file or model:
         return
-    elif run.is_current_format:
+    if run.is_current_format:
         raise edge.OrchardError(f"the replay differs from the log, which version {run.about['software']} wrote")
-    else:
-        say("This log has an earlier format, whose planner had other rules. These are today's commands.")
+    say("This log has an earlier format, whose planner had other rules. These are today's commands.")

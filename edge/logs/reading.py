@@ -1,11 +1,10 @@
 """Reads runs back, as far as each file is whole."""
 
-import contextlib
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 from pydantic_core import from_json
@@ -20,7 +19,7 @@ from edge.rig.file import rig_from
 from edge.rig.settings import Rig
 from edge.vision.classes import BUILT_IN, ClassTable, PixelClass, Role
 
-_JSON_METADATA = "rig", "start", "classes", "reasons"
+_VOTES = 3
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,34 @@ class Picture:
     mask_png: str
 
 
+def _header_of(segment: Path) -> dict[str, str]:
+    with opened_segment(segment) as file:
+        return file.about()
+
+
+def _is_readable(header: dict[str, str]) -> bool:
+    """That of a newer format counts as readable, so that its version gets named."""
+    version = header.get("format_version", "")
+    if version not in records.READABLE_VERSIONS:
+        return version.isdecimal()
+    try:
+        RunStart(**json.loads(header.get("start", "{}")))
+        for classes in json.loads(header.get("classes", "[]")):
+            _class_table(classes)
+        for name in ("rig", "reasons"):
+            json.loads(header.get(name, "{}"))
+    except (KeyError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _class_table(classes: list[Fields]) -> ClassTable:
+    return ClassTable(tuple(PixelClass(one["id"], one["name"], Role(one["role"])) for one in classes))
+
+
 class Run:
     def __init__(self, segments: list[Path]) -> None:
-        self.folder, self._segments = segments[0].parent, sorted(segments)
+        self.folder, self._segments = segments[0].parent, sorted(segments, key=lambda segment: segment.name)
         self.cut_short: set[str] = set()
         """The segments found, so far, to lack their end: cut by a power loss or a kill, or still being written."""
         self.damaged: set[str] = set()
@@ -53,15 +77,9 @@ class Run:
 
     @cached_property
     def _header(self) -> dict[str, str]:
-        """Every segment has a copy, without a checksum, so one that cannot be parsed is passed over."""
-        for segment in self._segments:
-            with opened_segment(segment) as file, contextlib.suppress(ValueError):
-                about = file.about()
-                for name in _JSON_METADATA:
-                    json.loads(about.get(name, "{}"))
-                if about.get("format_version", "").isdecimal():
-                    return about
-        return {}
+        """Every segment has a copy, but without a checksum, so the first few vote."""
+        copies = list(islice(filter(_is_readable, map(_header_of, self._segments)), _VOTES))
+        return max(copies, key=copies.count, default={})
 
     @property
     def about(self) -> dict[str, str]:
@@ -97,8 +115,14 @@ class Run:
     def class_table(self, camera: int) -> ClassTable:
         if "classes" not in self.about:
             return BUILT_IN
-        classes = json.loads(self.about["classes"])[camera]
-        return ClassTable(tuple(PixelClass(one["id"], one["name"], Role(one["role"])) for one in classes))
+        return _class_table(json.loads(self.about["classes"])[camera])
+
+    def joined_with(self, copy: "Run") -> "Run":
+        """A file only ever grows, so of two copies the longer counts."""
+        by_size = sorted(self._segments + copy._segments, key=lambda segment: segment.stat().st_size)
+        joined = Run(list({segment.name: segment for segment in by_size}.values()))
+        joined.folder = self.folder
+        return joined
 
     def order_ns(self) -> int:
         """Later for later runs. Numbers start again on a new image, so without the robot's own word it is the time."""

@@ -67,13 +67,14 @@ def _other_models(run: Run, rig: Rig) -> list[str]:
     """Those of the rig that did not make the log. A file goes by its content if it is here, and else by its name."""
     if rig is run.rig or len(rig.cameras) != len(run.rig.cameras):
         return []
+    logged_sha256s = run.about["model_sha256"].split(", ")  # one for each camera, unless some share a model
     others = []
     for camera in range(len(rig.cameras)):
         model = Path(rig.model_of(camera))
         is_same = model.name == Path(run.rig.model_of(camera)).name
         if model.suffix and model.is_file():
-            has_same_content = hashlib.sha256(model.read_bytes()).hexdigest() in run.about["model_sha256"]
-            is_same = has_same_content and (is_same or "," not in run.about["model_sha256"])
+            candidates = [logged_sha256s[camera]] if len(logged_sha256s) == len(rig.cameras) else logged_sha256s
+            is_same = hashlib.sha256(model.read_bytes()).hexdigest() in candidates
         if not is_same:
             others.append(str(model))
     return list(dict.fromkeys(others))
@@ -125,6 +126,8 @@ def replay_run(run: Run, rig: Rig, models: Sequence[Model] = ()) -> ReplayReport
     if not report.frames:
         raise OrchardError(f"{run.title} has no frames to replay, so nothing was compared; choose another run")
     report.not_compared = _not_compared(run, rig, looks_again=bool(models))
+    if report.gaps:
+        report.not_compared.append("the frames in the log's gaps, after each of which the replay may differ")
     if report.frames_with_other_commands or report.frames_with_other_ids:
         report.identical = False
     elif not report.not_compared:

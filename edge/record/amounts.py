@@ -10,6 +10,7 @@ from edge.arrays import Array
 from edge.logs.reading import Run
 from edge.record.timeline import REASONS, Timeline
 from edge.reports import Reason
+from firmware_bridge.messages import MAX_SPEED_MM_S
 
 _M2_A_HECTARE = 10_000
 _NOT_DUE = Reason.PAUSED, Reason.DISARMED, Reason.REVERSED_OVER  # no sprayer would have sprayed there
@@ -160,6 +161,8 @@ class RunAmounts:
         timeline, settings = self._timeline, run.rig.hello()
         seconds = np.diff(timeline.times_ns) / 1e9
         speeds_m_s = np.diff(timeline.travelled_m) / np.maximum(seconds, 1e-3)
+        is_after_a_gap = speeds_m_s > MAX_SPEED_MM_S / 1000  # the run's first files are missing
+        speeds_m_s[is_after_a_gap] = np.median(speeds_m_s[~is_after_a_gap]) if not is_after_a_gap.all() else 0
         slowest_m_s = max(settings.full_duty_speed_mm_s, settings.least_speed_mm_s) / 1000
         open_s = np.diff(metres, axis=0) / np.maximum(speeds_m_s, slowest_m_s)[:, None]
         return np.concatenate([[0], np.cumsum(open_s @ np.array(self._flows_l_s))])

@@ -123,16 +123,12 @@ def read_runs(runs: Iterable[Run], on_problem: Callable[[OrchardError], None]) -
 
 
 def without_copies(runs: Sequence[Run]) -> list[Run]:
-    """A robot that was pulled under two names has its runs here twice. The fuller copy counts."""
-    fullest: dict[tuple[str, int], Run] = {}
+    """A robot that was pulled under two names has its runs here twice."""
+    distinct: dict[tuple[str, int], Run] = {}
     for run in runs:
         identity = run.folder.name, run.order_ns()
-        fullest[identity] = max(fullest.get(identity, run), run, key=_results_bytes)
-    return list(fullest.values())
-
-
-def _results_bytes(run: Run) -> int:
-    return sum(segment.stat().st_size for segment in run.segments("results"))
+        distinct[identity] = distinct[identity].joined_with(run) if identity in distinct else run
+    return list(distinct.values())
 
 
 def _figures(run: Run, timeline: Timeline) -> RunFigures:

@@ -1,5 +1,6 @@
 import csv
 import json
+import random
 import shutil
 import subprocess
 
@@ -74,6 +75,36 @@ def test_a_run_pulled_under_two_names_counts_once(summary, tmp_path):
     drive(tmp_path / "sprayer")
     shutil.copytree(tmp_path / "sprayer", tmp_path / "its address")
     assert summary()["litres"] == pytest.approx(20 * LITRES_A_METRE, abs=1e-4)
+
+
+def test_a_run_without_its_first_files_keeps_its_litres_and_savings(summary, tmp_path, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_NS", 10 * 10**9)
+    drive(tmp_path, 60)
+    whole = summary()
+    min(tmp_path.glob("*/*.mcap")).unlink()
+    rest = summary()
+    assert (rest["litres"], rest["litres_saved"]) == pytest.approx((whole["litres"], whole["litres_saved"]), rel=0.01)
+    assert "000000.results.mcap is missing" in rest["attention"][0]
+
+
+def test_a_changed_digit_in_one_files_header_is_outvoted(summary, tmp_path, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_NS", 4 * 10**9)
+    drive(tmp_path)
+    first = min(tmp_path.glob("*/*.mcap"))
+    first.write_bytes(first.read_bytes().replace(b'"flow_l_min":0.8', b'"flow_l_min":9.8'))
+    assert summary()["litres"] == pytest.approx(20 * LITRES_A_METRE, abs=1e-4)
+
+
+def test_no_damage_to_a_header_gives_a_traceback(orchard, tmp_path):
+    drive(tmp_path, 6)
+    [path] = tmp_path.glob("*/*.mcap")
+    whole, chance = path.read_bytes(), random.Random(0)
+    for _ in range(60):
+        damaged = bytearray(whole)
+        damaged[chance.randrange(whole.index(b"zstd"))] ^= 1 << chance.randrange(8)
+        path.write_bytes(damaged)
+        done = orchard("logs", "summary", tmp_path)
+        assert done.exit_code == 0 or done.stderr.startswith("Error: ")
 
 
 def test_released_logs_are_in_the_same_report_with_what_they_lack_left_empty(summary, tmp_path):
