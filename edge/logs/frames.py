@@ -15,13 +15,17 @@ from edge.vision.segmentation import Fruit
 from firmware_bridge.session import SprayPlan
 from firmware_bridge.travel import Progress, Travel
 
+_TABLES = ("fruit", FRUIT_COLUMNS), ("plan", PLAN_COLUMNS)
+
 
 def plan_rows(plan: SprayPlan | None) -> list[Fields] | None:
+    return None if plan is None else _named(_plan_numbers(plan), PLAN_COLUMNS)
+
+
+def _plan_numbers(plan: SprayPlan) -> list[int]:
     """Nozzle, start and end in odometer millimetres, and dose in 256ths: all that reaches the controller."""
-    if plan is None:
-        return None
     rows = [(s.nozzle, round(s.start_m * 1000), round(s.end_m * 1000), round(s.dose * 256)) for s in plan.stripes]
-    return _named(rows, PLAN_COLUMNS)
+    return _flat(rows)
 
 
 def decision_fields(decision: Decision) -> Fields:
@@ -29,7 +33,7 @@ def decision_fields(decision: Decision) -> Fields:
     fields = {
         "camera": decision.camera or None,
         "now": progress and (*astuple(progress.travel), progress.shut, progress.headlands, progress.guessed_m),
-        "plan": plan_rows(decision.plan),
+        "plan": decision.plan and _plan_numbers(decision.plan),
     }
     return _without_empty(fields)
 
@@ -51,7 +55,7 @@ def frame_fields(observation: Observation, decision: Decision, work_ns: int) -> 
         "travel": observation.travel and astuple(observation.travel),
         "pose": observation.pose and astuple(observation.pose),
         "seen_step_m": observation.seen_step_m,
-        "fruit": _named(fruit, FRUIT_COLUMNS),
+        "fruit": _flat(fruit),
         "classes": class_ids if set(class_ids) - {FRUIT} else None,
     }
     strip = _strip_fields(observation.strip) if observation.strip else {}
@@ -111,12 +115,17 @@ def progress_from(fields: Fields) -> Progress | None:
     return Progress(Travel(stretch, odometer_m, speed_m_s), shut, headlands, guessed_m)
 
 
+def with_named_rows(fields: Fields) -> Fields:
+    """A record of a decision, as the readers above take it."""
+    return fields | {table: _named(fields[table], columns) for table, columns in _TABLES if table in fields}
+
+
 def frame_from_version_1(fields: Fields, age_ns: int) -> Fields:
     """Its tables were arrays of arrays, and it kept the odometer only as it was at the exposure."""
     upgraded = dict(fields)
-    for table, columns in (("fruit", FRUIT_COLUMNS), ("plan", PLAN_COLUMNS)):
+    for table, _ in _TABLES:
         if table in fields:
-            upgraded[table] = _named(fields[table], columns)
+            upgraded[table] = _flat(fields[table])
     if "bands" in fields:
         upgraded["bands"] = [{"cover": cover} for cover in fields["bands"]]
         upgraded["strip"] = [*fields["strip"], 0]
@@ -151,7 +160,12 @@ def _strip_from(fields: Fields) -> Strip:
     return Strip(start_m, end_m, first_column_m, column_m, cover, doubt, bool(follows), tuple(fields.get("blind", ())))
 
 
-def _named(rows: Iterable[Sequence[int]], columns: Sequence[str]) -> list[Fields]:
+def _flat(rows: Iterable[Sequence[int]]) -> list[int]:
+    return [number for row in rows for number in row]
+
+
+def _named(numbers: Sequence[int], columns: Sequence[str]) -> list[Fields]:
+    rows = [numbers[start : start + len(columns)] for start in range(0, len(numbers), len(columns))]
     return [dict(zip(columns, row, strict=True)) for row in rows]
 
 

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from edge.errors import OrchardError
 from edge.logs import records
-from edge.logs.frames import frame_from_version_1
+from edge.logs.frames import frame_from_version_1, with_named_rows
 from edge.logs.records import Fields
 from edge.logs.segment_file import Batch, Message, opened_segment
 from edge.outputs import RunStart
@@ -189,6 +189,8 @@ class Run:
         fields = from_json(message.data)
         if message.topic == records.FRAME and not self.is_current_format:
             fields = frame_from_version_1(fields, message.time_ns - message.published_ns)
+        if message.topic in (records.FRAME, records.OUTAGE, records.GUARD):
+            fields = with_named_rows(fields)
         return Record(message.topic, message.time_ns, message.published_ns, message.sequence, fields)
 
 

@@ -49,7 +49,8 @@ def _numbers(*names: str) -> Fields:
 
 
 _LIST = {"type": "array", "items": {"type": "number"}}
-# Lichtblick refuses an array of arrays, so each row of a table is an object.
+# Lichtblick refuses an array of arrays, so a table's rows are objects. Those of these two tables would fill a disk,
+# so each is one list of numbers, row after row.
 FRUIT_COLUMNS = ("id", "x0", "y0", "x1", "y1", "area", "confidence_percent")
 PLAN_COLUMNS = ("nozzle", "start_mm", "end_mm", "dose_256ths")
 _SIGHTINGS = _table(
@@ -71,7 +72,7 @@ _NOZZLE = _numbers("nozzle", "planned_m", *REASON_COLUMNS.values(), "open_s", "l
 _JOB = _schema(block="string", product="string", rate="string", operator="string", entered="number")
 _CONTROLLER = _numbers("odometer_mm", "speed_mm_s", "spraying", "shut", "notices", "damaged", "lost", "refused")
 _MOUNTING = _numbers("yaw_deg", "roll_deg", "distance_m", "bumps_deg")
-_DECISION = {"camera": "number", "now": _LIST, "plan": _table(**_numbers(*PLAN_COLUMNS))}
+_DECISION = {"camera": "number", "now": _LIST, "plan": _LIST}
 SCHEMAS = {
     FRAME: (
         "orchard.Frame",
@@ -81,7 +82,7 @@ SCHEMAS = {
             **_numbers("n", "work_us", "seen_step_m"),
             **dict.fromkeys(("size", "travel", "cover", "shift", "pose", "strip", "blind", "classes"), _LIST),
             fault="string",
-            fruit=_table(**_numbers(*FRUIT_COLUMNS)),
+            fruit=_LIST,
             bands=_table(cover=_LIST, doubt=_LIST),
         ),
     ),

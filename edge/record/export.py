@@ -2,7 +2,7 @@
 
 import base64
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -19,6 +19,7 @@ from edge.record.summary import LoggedRun, ReadRun, all_applications
 from edge.record.to_label import ToLabel
 from edge.record.track import leg_features
 from edge.record.words import ranges
+from edge.vision.classes import BUILT_IN, FRUIT, ClassTable
 
 
 def _scalars_of(topic: str) -> tuple[str, ...]:
@@ -34,7 +35,7 @@ _NO_METRES = dict.fromkeys(records.REASON_COLUMNS.values(), 0)
 _POSE = ("tilt_change_deg", "yaw_change_deg", "roll_change_deg", "distance_m")
 _COLUMNS = {
     "frames": ("frame", "age_ms", "work_ms", "odometer_m", "speed_m_s", "fruit", "fault", "camera", *_POSE),
-    "sightings": ("frame", *records.FRUIT_COLUMNS, "camera"),
+    "sightings": ("frame", *records.FRUIT_COLUMNS, "camera", "class"),
     "commands": ("frame", *records.PLAN_COLUMNS),
     "fruit": _scalars_of(records.FRUIT),
     "health": _scalars_of(records.HEALTH),
@@ -51,14 +52,14 @@ _COLUMNS = {
 }
 
 
-def _lines_of_record(record: Record) -> dict[str, list[records.Fields]]:
+def _lines_of_record(record: Record, classes: Sequence[ClassTable]) -> dict[str, list[records.Fields]]:
     """By table. A line may have more fields than its table has columns."""
     fields = record.fields
     if record.topic == records.HEALTH:
         nozzles = [_NO_METRES | nozzle for nozzle in fields.get("nozzles", [])]
         return {"health": [fields], "nozzles": nozzles, "cameras": fields.get("cameras", [])}
     if record.topic == records.FRUIT:
-        return {"fruit": [{"camera": 0} | fields]}
+        return {"fruit": [{"camera": 0, "class": BUILT_IN[FRUIT].name} | fields]}
     if record.topic == records.FAULT:
         return {"fault": [fields]}
     if record.topic != records.FRAME:
@@ -72,9 +73,11 @@ def _lines_of_record(record: Record) -> dict[str, list[records.Fields]]:
     }
     frame |= dict(zip(("stretch", "odometer_m", "speed_m_s"), fields.get("travel", ()), strict=False))
     frame |= dict(zip(_POSE, fields.get("pose", ()), strict=False))
+    class_ids = fields.get("classes") or [FRUIT] * len(fields["fruit"])
+    names = [classes[which["camera"]][class_id].name for class_id in class_ids]
     return {
         "frames": [frame],
-        "sightings": [which | row for row in fields["fruit"]],
+        "sightings": [which | row | {"class": name} for row, name in zip(fields["fruit"], names, strict=True)],
         "commands": [which | row | {"nozzle": row["nozzle"] + 1} for row in fields.get("plan", ())],
     }
 
@@ -88,10 +91,10 @@ def _lines_of_row(row: Row) -> dict[str, list[records.Fields]]:
     return {"rows": [row.fields()], "row-nozzles": nozzles, "dry": dry}
 
 
-def _lines_of_classes(run: Run) -> dict[str, list[records.Fields]]:
+def _lines_of_classes(classes: Sequence[ClassTable]) -> dict[str, list[records.Fields]]:
     lines = []
-    for camera in range(len(run.rig.cameras) if run.about else 0):
-        for one in run.class_table(camera):
+    for camera, table in enumerate(classes):
+        for one in table:
             lines.append({"camera": camera, "id": one.id, "name": one.name, "role": one.role.value})
     return {"classes": lines}
 
@@ -121,11 +124,12 @@ class Export:
         """Returns its legs."""
         logged, run = read.logged, read.logged.run
         self.runs.append(logged)
-        self._add(run, logged.started_ns / 1e9, _lines_of_classes(run))
+        classes = [run.class_table(camera) for camera in range(len(run.rig.cameras) if run.about else 0)]
+        self._add(run, logged.started_ns / 1e9, _lines_of_classes(classes))
         for row in logged.rows:
             self._add(run, row.started.timestamp(), _lines_of_row(row))
         for record in run.records("results"):
-            self._add(run, record.time_ns / 1e9, _lines_of_record(record))
+            self._add(run, record.time_ns / 1e9, _lines_of_record(record, classes))
         self._export_pictures(run)
         return leg_features(read.timeline, read.amounts, logged.rows, run=run.folder.name, robot=run.robot)
 

@@ -9,6 +9,7 @@ from collections import namedtuple
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tomlkit
 from mcap.reader import make_reader
@@ -26,6 +27,7 @@ from edge.odometry.nmea import Fix
 from edge.rig.settings import Rig
 from edge.simulator.conditions import Conditions, wavering
 from edge.simulator.drive import demo_rig, drive
+from tests.support.exports import patch_finder
 from tests.support.lichtblick import checked_topics
 from tests.support.pictures import write_video
 from tests.support.wires import drain, eventually, started
@@ -165,6 +167,26 @@ def test_export_writes_tables_and_photos(orchard, logged, tmp_path):
         len(list((tmp_path / "images").iterdir())) == counts["images"] >= 9
         and not (tmp_path / "track.geojson").exists()
     )
+
+
+def test_own_fruit_classes_are_named_and_counted_apart(orchard, tmp_path):
+    patch_finder(tmp_path / "theirs.onnx", ["bud", "bloom"])
+    new_classes = "--new-class", "bud=fruit", "--new-class", "bloom=fruit"
+    orchard("import", tmp_path / "theirs.onnx", "--out", tmp_path / "ours.onnx", *new_classes)
+    model, picture = edge.load(tmp_path / "ours.onnx"), np.random.default_rng(0).integers(90, 160, (300, 400, 3), "u1")
+    picture[50:90, 50:90], picture[150:190, 250:290] = (0, 0, 255), (255, 0, 0)
+    with Recorder(tmp_path / "logs", Rig(), [model]) as recorder:
+        robot = Robot(Rig(), [model], None, [recorder])
+        for number in range(12):
+            robot.handle(Frame(number, picture, time.monotonic_ns()))
+        robot.finish()
+    summary = json.loads(orchard("logs", "summary", tmp_path / "logs", "--json").stdout)
+    orchard("logs", "export", tmp_path / "logs", "--out", tmp_path)
+    assert summary["fruit_by_class"] == {"bud": 1, "bloom": 1}
+    assert "bloom counted" in (tmp_path / "logs" / "report.html").read_text()
+    for table in ("fruit.csv", "sightings.csv"):
+        lines = csv.DictReader((tmp_path / table).read_text().splitlines())
+        assert {line["class"] for line in lines} == {"bud", "bloom"}
 
 
 def test_export_writes_geojson_where_there_was_gps(orchard, apple, rendered, tmp_path):
