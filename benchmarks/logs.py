@@ -15,7 +15,6 @@ import numpy as np
 import edge
 from benchmarks.loop import latency_ms
 from benchmarks.timing import Tables, frames_in
-from calibration.stand_in import rendered_forest
 from edge.cameras.frame import CameraFault, Frame
 from edge.cameras.live import LiveCamera
 from edge.logs.reading import runs_in
@@ -31,6 +30,7 @@ from tests.support.controllers import HERE
 from tests.support.wires import Board
 
 _SOAK_FRAMES = 500_000
+_SIZED_FRAMES = 1790  # just under one segment, whose header then counts in its true share
 
 
 def _megabytes_an_hour(folder: Path, frames: int) -> dict[str, float]:
@@ -143,10 +143,10 @@ def tables(data: Path) -> Tables:
         sizes = {}
         for title, mode, model, images in (
             ("real photos, fruit mode", "fruit", edge.load("apple"), photos),
-            ("rendered row, canopy mode", "canopy", rendered_forest(view, 0), row),
+            ("rendered row, canopy mode", "canopy", edge.load(), row),
         ):
-            _drive_in_real_time(folder := next(folders), mode, model, images, 300)
-            sizes[title] = _megabytes_an_hour(folder, 300)
+            _drive_in_real_time(folder := next(folders), mode, model, images, _SIZED_FRAMES)
+            sizes[title] = _megabytes_an_hour(folder, _SIZED_FRAMES)
         yield "Log size an hour at 30 frames a second", sizes
 
         times = {"without logs": [], "with logs": []}

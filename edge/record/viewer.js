@@ -139,3 +139,4 @@ part("tint").onclick = () => {
   part("tint").textContent = isTinted ? "Photo" : "Model";
   show({ ...view });
 };
+addEventListener("beforeprint", () => part("more")?.setAttribute("open", ""));
