@@ -6,7 +6,8 @@ from pathlib import Path
 
 from calibration.labels.annotation import Annotation, Shape, rectangle
 from calibration.labels.layout import Layout
-from calibration.labels.tables import Row, number_in, read_table
+from calibration.labels.text import check_size
+from edge.csv_tables import Row, number_in, read_table
 from edge.errors import OrchardError, naming
 from edge.vision.class_names import ClassNames
 from edge.vision.classes import FRUIT
@@ -38,6 +39,7 @@ def read_box_tables(layout: Layout, names: ClassNames) -> dict[str, Annotation]:
 
 
 def _shapes_in(path: Path, layout: Layout, names: ClassNames) -> dict[str, list[Shape]]:
+    check_size(path)
     shapes = defaultdict(list)
     for row in read_table(path, _HEADERS, "image,x0,y0,x1,y1, for two opposite corners in pixels"):
         box = _box_in(row)

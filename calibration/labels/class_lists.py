@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from calibration.labels.tables import number_in, read_table
-from calibration.labels.text import read_lines, read_text
+from calibration.labels.text import check_size, read_lines, read_text
+from edge.csv_tables import number_in, read_table
 from edge.errors import OrchardError, naming
 from edge.vision.class_names import ClassNames
 from edge.vision.classes import OTHER
@@ -88,6 +88,7 @@ def _from_lines(path: Path) -> ClassList:
 
 
 def _from_roboflow_table(path: Path) -> ClassList:
+    check_size(path)
     names = {}
     for row in read_table(path, [{"pixelvalue", "class"}], "Pixel Value, Class"):
         value = number_in(row.cells["pixelvalue"])

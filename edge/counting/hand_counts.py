@@ -1,6 +1,5 @@
 """A camera sees only some of the fruit. Counts of a few stretches by hand say how many more there are."""
 
-import csv
 import math
 import re
 from collections.abc import Sequence
@@ -11,10 +10,12 @@ import numpy as np
 
 from edge.counting.rows import RowFruit
 from edge.counting.videos import VideoCount
-from edge.errors import OrchardError
+from edge.csv_tables import Row, number_in, read_table
+from edge.errors import OrchardError, naming
 
 MAX_MB = 1
 _MEASURES = {"m": "along_m", "tree": "tree", "s": "time_s"}  # by the ending of the two columns
+_HEADERS = [{"count", f"from{unit}", f"to{unit}"} for unit in _MEASURES]
 _COLUMNS = "count, and from_m,to_m or from_tree,to_tree or from_s,to_s"
 
 
@@ -46,41 +47,34 @@ class Correction:
 def read_hand_counts(path: Path) -> list[Stretch]:
     if path.stat().st_size > MAX_MB * 10**6:
         raise OrchardError(f"{path} is over the limit of {MAX_MB} MB; give a table with a line for each stretch")
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise OrchardError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
-    lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if re.search(r"\w", line)]
-    lines = [(number, line) for number, line in lines if not line.lower().startswith(("sep=", "#"))]
-    if len(lines) < 2:
-        raise OrchardError(f"{path} has no stretches; give the columns {_COLUMNS}, and a line for each stretch")
-    separator = max(",;\t", key=lines[0][1].count)
-    header, *rows = csv.reader((line for _, line in lines), delimiter=separator, skipinitialspace=True)
-    columns = [name.strip().lower() for name in header]
-    unit = next((unit for unit in _MEASURES if {"count", f"from_{unit}", f"to_{unit}"} <= set(columns)), None)
-    if unit is None:
-        raise OrchardError(f"{path} lacks a column; its first line must name {_COLUMNS}")
-    return [
-        _stretch(f"line {number} of {path}", columns, row, unit)
-        for (number, _), row in zip(lines[1:], rows, strict=False)
-    ]
+    with naming(path):
+        stretches = [_stretch(row, path) for row in read_table(path, _HEADERS, _COLUMNS) if _is_stretch(row)]
+    if not stretches:
+        raise OrchardError(f"{path} has no stretches; add a line for each")
+    return stretches
 
 
-def _stretch(where: str, columns: list[str], row: list[str], unit: str) -> Stretch:
-    if any(cell.strip() for cell in row[len(columns) :]):
-        raise OrchardError(f"{where} has more cells than the first line; write decimals with a point")
-    cells = dict(zip(columns, map(str.strip, row), strict=False))
+def _is_stretch(row: Row) -> bool:
+    """And not a comment, or a spreadsheet's total."""
+    first_cell = next(iter(row.cells.values())).casefold()
+    return not first_cell.startswith("#") and first_cell not in ("total", "sum")
+
+
+def _stretch(row: Row, path: Path) -> Stretch:
+    cells = row.cells
+    unit = next(unit for unit in _MEASURES if {f"from{unit}", f"to{unit}"} <= cells.keys())
+    start, end = number_in(cells[f"from{unit}"]), number_in(cells[f"to{unit}"])
     try:
-        start, end = (float(cells[name].replace(",", ".")) for name in (f"from_{unit}", f"to_{unit}"))
         count = _whole_number(cells["count"])
         row_number = _whole_number(cells["row"]) if cells.get("row") else None
         if not -math.inf < start <= end < math.inf:
             raise ValueError
-    except (KeyError, ValueError) as error:
-        raise OrchardError(f"{where} needs a whole count, and two numbers in rising order; correct it") from error
-    return Stretch(
-        where, cells.get("video", ""), row_number, cells.get("class", ""), _MEASURES[unit], start, end, count
-    )
+    except ValueError as error:
+        raise OrchardError(
+            f"line {row.line} needs a whole count, and two numbers in rising order; correct it"
+        ) from error
+    video, class_name = row.under(["video"]) or "", row.under(["class"]) or ""
+    return Stretch(f"line {row.line} of {path}", video, row_number, class_name, _MEASURES[unit], start, end, count)
 
 
 def _whole_number(text: str) -> int:

@@ -47,6 +47,7 @@ def pose(keypoints):
         ({"masks/a.png": with_palette(TRUTH != 1, [(255, 0, 0), (0, 0, 0)])}, "what its #ff0000 means"),
         ({"masks/a.png": RED, "labelmap.txt": "apple:255,0,0::\nleaf:255,0,0::"}, "apple and leaf share a colour"),
         ({"boxes.csv": "image,x0,y0,x1,y1\na.jpg,0.1,0.1,0.3,0.3"}, "from 0 to 1.*where pixels belong"),
+        ({"boxes.csv": "image,x0,y0,x1,y1\na.jpg,2,5,6,24,18"}, "line 2 has more cells"),
         ({"boxes.csv": "image,x0,y0,x1,y1\na.jpg,100,100,300,300"}, "lies outside a.jpg"),
         ({"c.json": coco(lambda box: [[0.1, 0.1, 0.5, 0.1, 0.5, 0.5]], "a.jpg")}, "from 0 to 1"),
         (pose("0.55 0.55 2 0.65 0.6 1"), "YOLO pose"),

@@ -33,6 +33,7 @@ def test_the_corrections_error_holds_the_true_number_19_times_in_20():
     [
         "from_m,to_m,count\n0,2.5,12\n",
         "\ufeffFrom_m;To_m;Count\r\n0;2,5;12,0\r\n;;\r\n",
+        "Block 4\nnote,from_m,to_m,count\nby the gate,0,2.5,12\nTotal,0,2.5,12",
         "sep=\t\ncount\tfrom_m\tto_m\n12\t0\t2.5",
     ],
 )
@@ -45,7 +46,7 @@ def test_hand_counts_are_read_as_spreadsheets_save_them(tmp_path, text):
 @pytest.mark.parametrize("line", ["0,2,5,12", "3,2,12", "0,2", "0,2,1.200", "0,nan,3"])
 def test_a_doubtful_hand_count_is_refused_by_its_line(tmp_path, line):
     (tmp_path / "hand.csv").write_text(f"from_m,to_m,count\n{line}")
-    with pytest.raises(OrchardError, match="line 2 of"):
+    with pytest.raises(OrchardError, match="csv: line 2 "):
         read_hand_counts(tmp_path / "hand.csv")
 
 
