@@ -1,8 +1,9 @@
-"""Array types, and the decorator that compiles array kernels."""
+"""Array types, runs of flags, and the decorator that compiles array kernels."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -12,6 +13,12 @@ Image = Array
 """Height × width × 3, BGR, uint8."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def true_runs(flags: Array) -> list[tuple[int, int]]:
+    """The start and the exclusive end of each."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def kernel(function: _Function, **options: Any) -> _Function:

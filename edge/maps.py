@@ -21,7 +21,7 @@ _EQUATOR_RADIUS_M = 6_378_137.0
 _ECCENTRICITY_SQUARED = 0.006_694_38
 _WIDTH, _LEAST_HEIGHT, _MOST_HEIGHT, _MARGIN = 600, 80, 520, 36  # in the drawing's own units
 _LEAST_EXTENT_M = 10.0
-_LABEL_GAP = 22
+_LABEL_GAP = 36
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ _CHUNK, _CHANNEL, _METADATA = map(int, (Opcode.CHUNK, Opcode.CHANNEL, Opcode.MET
 _DATA_END, _CHUNK_INDEX = map(int, (Opcode.DATA_END, Opcode.CHUNK_INDEX))
 _FOOTER_BYTES = 37  # with the closing magic
 _OPCODES = frozenset(map(int, Opcode))
+_UNKNOWN_SIZE = -1
 _LARGEST_CHUNK = 256 << 20
 _NAMING_CHUNKS = 8
 _BATCH_BYTES = 4 << 20
@@ -175,11 +176,14 @@ class SegmentFile:
     def _unpacked(self, chunk: Chunk) -> bytes:
         """Empty if it is damaged."""
         packed = self._content[chunk.start : chunk.end]
-        with contextlib.suppress(zstandard.ZstdError):
-            if zstandard.frame_content_size(packed) <= _LARGEST_CHUNK:
-                data = self._decompressor.decompress(packed, min(chunk.size, _LARGEST_CHUNK))
+        try:
+            has_its_size = zstandard.frame_content_size(packed) in (chunk.size, _UNKNOWN_SIZE)
+            if has_its_size and chunk.size <= _LARGEST_CHUNK:
+                data = self._decompressor.decompress(packed, chunk.size)
                 if zlib_ng.crc32(data) == chunk.crc:
                     return data
+        except zstandard.ZstdError:
+            pass
         self.is_damaged = True
         return b""
 

@@ -14,6 +14,7 @@ from edge.record.words import figure, numbered
 
 _LEAST_MISSED_M = 3.0  # in a log without nozzles; less is the start of a run
 _LEAST_SPRAYED_M = 20.0  # by the others, before an idle nozzle is odd
+_LONGEST_LIST = 60  # characters
 _HOT_C = 80.0
 _STALE_JOB_S = 20 * 3600
 _FAULT_WORDS: dict[str, tuple[str, str]] = {
@@ -81,9 +82,12 @@ def _about_dry_ground(day: date, machine: Machine, rows: list[Row]) -> Iterator[
     for look in LOOKS:
         dry_m = [sum(stretch.length_m for stretch in row.dry if stretch.reason == look.name) for row in rows]
         if any(dry_m):
-            where = numbered("row", [row.number for row, length_m in zip(rows, dry_m, strict=True) if length_m])
-            what = f"{figure(round(sum(dry_m), 1))} m of {where} stayed dry, because {look.cause}."
             worst = rows[dry_m.index(max(dry_m))]
+            numbers = [row.number for row, length_m in zip(rows, dry_m, strict=True) if length_m]
+            where = numbered("row", numbers)
+            if len(where) > _LONGEST_LIST:
+                where = f"{len(numbers)} rows, most of all row {worst.number},"
+            what = f"{figure(round(sum(dry_m), 1))} m of {where} stayed dry, because {look.cause}."
             yield Concern(day, machine.label, what, look.remedy, is_dry=True, row=worst)
     for row in rows:
         if not row.nozzles and row.amounts.missed_m > _LEAST_MISSED_M:

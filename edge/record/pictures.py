@@ -13,6 +13,7 @@ from edge.record.strips import DrawnRun
 
 _CHUNKS_A_CAMERA = 3  # that are searched for its picture
 _PICTURES_WITHOUT_ROWS = 6
+_DRY_TURNS = 6  # for each turn of the even spread
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def _pictures_of(segment: Path, chunk: Chunk) -> list[Picture]:
 def chosen_pictures(runs: Sequence[DrawnRun], room_bytes: int, only_rows: Collection[int]) -> list[ShownPicture]:
     """All, if they fit. Otherwise those of the longest dry stretches take turns with an ever finer even spread."""
     indexes = [_PictureIndex(run.logged.run) for run in runs]
-    turns = zip_longest(_at_dry_stretches(runs, only_rows), _spread_evenly(runs, indexes, only_rows))
+    dry = iter(_at_dry_stretches(runs, only_rows))
+    turns = zip_longest(*[dry] * _DRY_TURNS, _spread_evenly(runs, indexes, only_rows))
     shown: dict[tuple[int, int, int], ShownPicture] = {}
     for wish in filter(None, chain.from_iterable(turns)):
         run = runs[wish.run]

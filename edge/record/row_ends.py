@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from edge.arrays import Array
+from edge.arrays import Array, true_runs
 from edge.maps import metres_from
 from edge.record.timeline import Timeline
 from edge.reports import Reason
@@ -29,12 +29,6 @@ class _Turn:
     @property
     def middle_m(self) -> float:
         return (self.start_m + self.end_m) / 2
-
-
-def true_runs(flags: Array) -> list[tuple[int, int]]:
-    """The start and the exclusive end of each."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def row_samples(timeline: Timeline) -> list[tuple[int, int]]:

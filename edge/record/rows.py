@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from edge.arrays import Array
+from edge.arrays import Array, true_runs
 from edge.logs.job import Job
 from edge.logs.reading import Run
 from edge.record.amounts import Amounts, NozzleAmounts, RunAmounts
 from edge.record.reasons import AS_MEANT, LOOKS
-from edge.record.row_ends import row_samples, true_runs
+from edge.record.row_ends import row_samples
 from edge.record.timeline import REASONS, Timeline
 from edge.reports import CELL_M, MISSED, Reason
 

@@ -132,7 +132,8 @@ class _Collector:
         for work_us, count in Counter(_WORK_US.findall(frames.openings())).items():
             self._frames.work_us[int(work_us)] += count
         ages_us = np.round((frames.heads["log"] - frames.heads["publish"]) // 1000, -2)
-        self._frames.age_us.update(ages_us.tolist())
+        distinct_us, counts = np.unique(ages_us, return_counts=True)
+        self._frames.age_us.update(dict(zip(distinct_us.tolist(), counts.tolist(), strict=True)))
 
     def _add_health(self, health: Fields, time_ns: int) -> None:
         if health.get("job") != self._health.get("job"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from edge.arrays import Array
+from edge.arrays import Array, true_runs
 from edge.rig.settings import Rig
 from edge.simulator.drive import Drive
 from edge.simulator.scene import Scene
@@ -61,11 +61,6 @@ class _Sums:
     wasted_m: float = 0
 
 
-def _runs(flags: Array) -> list[tuple[int, int]]:
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
-
-
 def true_targets(rig: Rig, scene: Scene) -> list[BandTruth]:
     """Each tree or fruit in each band, out to where less than one camera pixel of its height is left."""
     top_m = max(nozzle.top_m for nozzle in rig.nozzle)
@@ -76,7 +71,7 @@ def true_targets(rig: Rig, scene: Scene) -> list[BandTruth]:
         depth_m = band.sum(axis=0) * PIXEL_M
         enough_m = _UNSURE * rig.spray.open_cover * len(band) * PIXEL_M if rig.mode == "canopy" else _FRUIT_SLIVER_M
         truth = BandTruth([], [], band.mean(axis=0))
-        for start, end in _runs(depth_m >= _THINNEST_M):
+        for start, end in true_runs(depth_m >= _THINNEST_M):
             if depth_m[start:end].max() < enough_m:
                 truth.slivers.append((start * PIXEL_M, end * PIXEL_M))
                 continue
