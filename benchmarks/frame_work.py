@@ -12,7 +12,9 @@ import numpy as np
 
 import edge
 from benchmarks.timing import Tables
+from edge.arrays import Image
 from edge.cameras.frame import Frame
+from edge.cli.start_up import prepare_for_frames
 from edge.logs.recorder import Recorder
 from edge.loop.link_output import LinkOutput
 from edge.loop.robot import Robot, warm_up
@@ -24,34 +26,36 @@ from edge.simulator.drive import GUARDED_OFFSET_M, demo_rig
 from edge.simulator.machine import STEP_NS, Machine
 from edge.simulator.people import OverallsFinder, Person
 from edge.vision.model import Model
+from edge.vision.segmentation import Segmentation
 from firmware_bridge.link import Link
 from firmware_bridge.port import Port
 from firmware_bridge.session import Session
 
 _FRAMES, _PERIOD_MS, _SPEED_M_S = 240, 33, 2.0
-_CAMERA = {"width_px": 640, "height_px": 480, "side": "left", "height_m": 1.0}
+_CAMERA = {"width_px": 400, "height_px": 300, "side": "left", "height_m": 1.0}
 _SETTLING_FRAMES = 15
 
 
-class _Timed(Model):
-    """Another model, and the time that it has taken from frames in to labels and fruit out."""
+class _Timed:
+    """Adds up the time in a model's stream, from frame in to labels and fruit out."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self.classes, self.class_table = model, model.classes, model.class_table
+        self.model, self._stream = model, model.stream()
         self.spent_s = 0.0
+        model.stream = lambda: self
 
-    def label(self, frame):
+    def segment(self, frame: Image) -> Segmentation:
         start_s = time.thread_time()
-        labels, find_fruit = self._model.label(frame)
-        fruit = find_fruit()
+        result = self._stream.segment(frame)
+        fruit = result.find_fruit()
         self.spent_s += time.thread_time() - start_s
-        return labels, lambda: fruit
+        return replace(result, find_fruit=lambda: fruit)
 
 
-def _ms_outside(model: _Timed, work: Callable, *arguments) -> float:
-    before_s = time.thread_time() - model.spent_s
+def _ms_outside(timed: _Timed, work: Callable, *arguments) -> float:
+    before_s = time.thread_time() - timed.spent_s
     work(*arguments)
-    return 1000 * (time.thread_time() - model.spent_s - before_s)
+    return 1000 * (time.thread_time() - timed.spent_s - before_s)
 
 
 def _let_time_pass(machine: Machine, link: Link, time_ms: int) -> None:
@@ -69,8 +73,10 @@ def work_ms(mode: str, pictures: list, is_guarded: bool) -> dict[str, float]:
     """The link, the log and the page are all there. A guard scans every frame."""
     guard = {"model": "the stand-in"} if is_guarded else None
     rig = demo_rig(mode, offset_m=GUARDED_OFFSET_M, camera=_CAMERA, guard=guard)
-    model, guard_models = _Timed(edge.load()), [_Timed(OverallsFinder())] if is_guarded else []
+    timed, timed_guard = _Timed(edge.load()), _Timed(OverallsFinder())
+    model, guard_models = timed.model, [timed_guard.model] if is_guarded else []
     warm_up(rig, [model], guard_models)
+    timed.spent_s = 0
     session = Session(rig.hello(), rig.link.baud, random.Random(0))
     session.armed = True
     loop_ms, guard_ms = [], []
@@ -85,9 +91,9 @@ def work_ms(mode: str, pictures: list, is_guarded: bool) -> dict[str, float]:
         robot = Robot(rig, [model], link, [LinkOutput(rig, link), recorder, PageOutput()], guard_models=guard_models)
         for number, picture in enumerate(pictures):
             _let_time_pass(machine, link, _PERIOD_MS // 2)
-            loop_ms.append(_ms_outside(model, robot.handle, Frame(number, picture, machine.now_ns - 10 * STEP_NS)))
+            loop_ms.append(_ms_outside(timed, robot.handle, Frame(number, picture, machine.now_ns - 10 * STEP_NS)))
             _let_time_pass(machine, link, _PERIOD_MS - _PERIOD_MS // 2)
-            guard_ms.append(_ms_outside(guard_models[0], _guard_turn, robot) if is_guarded else 0)
+            guard_ms.append(_ms_outside(timed_guard, _guard_turn, robot) if is_guarded else 0)
     assert robot.totals().spray.planned_m > 0
     log_ms = 1000 * (time.process_time() - time.thread_time() - other_threads_s) / len(pictures)
     loop_ms, guard_ms = np.array(loop_ms[_SETTLING_FRAMES:]), np.array(guard_ms[_SETTLING_FRAMES:])
@@ -96,6 +102,7 @@ def work_ms(mode: str, pictures: list, is_guarded: bool) -> dict[str, float]:
         "guard_ms": round(guard_ms.mean(), 2),
         "log_ms": round(log_ms, 2),
         "all_ms": round(loop_ms.mean() + guard_ms.mean() + log_ms, 2),
+        "model_ms": round(1000 * timed.spent_s / len(pictures), 2),
         "loop_p99_ms": round(np.quantile(loop_ms, 0.99), 2),
     }
 
@@ -109,10 +116,11 @@ def passing_pictures() -> list:
 
 
 def tables(data: Path) -> Tables:
+    prepare_for_frames()  # as `orchard run` does
     pictures = passing_pictures()
     table = {
         f"{mode}{', with a guard' * is_guarded}": work_ms(mode, pictures, is_guarded)
         for mode in ("fruit", "canopy")
         for is_guarded in (False, True)
     }
-    yield "A frame's mean work outside the model, from 640×480, in processor time", table
+    yield "A frame's mean work outside the model, at 400×300, in processor time", table

@@ -51,15 +51,8 @@ class _Grid:
 
     def sample(self, shot: _Shot, picture: Array, first_column: int, columns: int, interpolation: int) -> Array:
         """Only these cells of a shot's picture, as column × row. It costs a small part of warping the whole frame."""
-        cell_to_row = np.array(
-            [
-                [0, self.column_m, (first_column + 0.5) * self.column_m],
-                [-self.row_m, 0, self.top_m - self.row_m / 2],
-                [0, 0, 1],
-            ]
-        )
-        cell_to_pixel = shot.view.picture_matrix @ cell_to_row
-        cell_to_pixel[:2] -= cell_to_pixel[2] / 2  # OpenCV counts from the middle of the first pixel
+        first_cell_m = (first_column + 0.5) * self.column_m, self.top_m - self.row_m / 2
+        cell_to_pixel = _cell_to_pixel(shot.view.picture_matrix, *first_cell_m, self.column_m, self.row_m)
         flags = interpolation | cv2.WARP_INVERSE_MAP
         size = self.rows, columns
         return cv2.warpPerspective(picture, cell_to_pixel, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
@@ -82,6 +75,7 @@ class CanopyScanner:
     def __init__(self, rig: Rig, camera: int) -> None:
         self._nozzles = [rig.nozzle[number] for number in rig.nozzles_of(camera)]
         self._row_depth_m = rig.row.depth_m
+        self._grass_m = max(LOWEST_CANOPY_M, min(nozzle.bottom_m for nozzle in self._nozzles) - _HEIGHT_SLACK_M)
         self._fine_cover = rig.spray.open_cover + 0.1
         self._shots: list[_Shot] = []
         self._stretch: int | None = None
@@ -134,8 +128,7 @@ class CanopyScanner:
         self, grid: _Grid, shot: _Shot, others: list[_Shot], first_column: int, columns: int
     ) -> tuple[Array, Array]:
         labels = grid.sample(shot, shot.result.working_labels, first_column, columns, cv2.INTER_NEAREST)
-        labels = np.ascontiguousarray(labels.T)
-        is_canopy = shot.result.class_table.is_canopy[labels]
+        is_canopy_class = shot.result.class_table.is_canopy
 
         baselines = [(shot.path_m - other.path_m) / grid.column_m for other in others]
         coarseness = math.ceil(min(map(abs, baselines)) / _FINE_BASELINE)
@@ -145,29 +138,34 @@ class CanopyScanner:
             _compared_part(grid, other, baseline / coarseness, first, count, coarseness)
             for other, baseline in zip(others, baselines, strict=True)
         ]
-        # Where each fine cell lies among the coarse ones, and which fine column stands for each coarse one.
-        coarse_columns = (first_column + np.arange(columns)) // coarseness - first - BESIDE
-        sampled = np.searchsorted(coarse_columns, np.arange(count - 2 * BESIDE))
-        coarse_canopy = np.ascontiguousarray(is_canopy[::coarseness, sampled])
+        skipped = first_column % coarseness  # the fine columns of the first coarse one that lie before the strip
+        coarse_canopy = _coarse_canopy(labels, is_canopy_class, skipped, coarseness)
         slowest_near = shot.view.distance_m / (shot.view.distance_m + self._row_depth_m)
         depths = match_depths(grid.colours(shot, first, count, coarseness), coarse_canopy, compared, slowest_near)
 
         # A ray that points down passes under the bands further out. What it meets there is grass, or the ground.
-        drops_m = shot.view.camera_height_m - (grid.top_m - (np.arange(grid.rows) + 0.5) * grid.row_m)
-        grass_m = max(LOWEST_CANOPY_M, min(nozzle.bottom_m for nozzle in self._nozzles) - _HEIGHT_SLACK_M)
-        lens_above_grass_m = max(shot.view.camera_height_m - grass_m, 0.01)
-        slowest_by_row = np.clip(drops_m / lens_above_grass_m, slowest_near, max(slowest_near, _SURELY_THIS_ROW))
+        top_drop_m = shot.view.camera_height_m - grid.top_m
+        lens_above_grass_m = max(shot.view.camera_height_m - self._grass_m, 0.01)
+        slowest_by_row = _slowest_by_row(top_drop_m, grid.row_m, grid.rows, lens_above_grass_m, slowest_near)
         bands = np.array([(grid.row_of(nozzle.top_m), grid.row_of(nozzle.bottom_m)) for nozzle in self._nozzles])
         return _band_shares(
-            is_canopy,
-            labels == OTHER,
-            depths,
-            coarse_columns,
-            coarseness,
-            slowest_by_row,
-            bands,
-            self._fine_cover,
+            labels, is_canopy_class, depths, skipped, coarseness, slowest_by_row, bands, self._fine_cover
         )
+
+
+@kernel
+def _cell_to_pixel(row_to_pixel: Array, ahead_m: float, height_m: float, column_m: float, row_m: float) -> Array:
+    """The homography from a cell's row and column, where the first cell's middle is at `ahead_m` and `height_m`."""
+    homography = np.empty((3, 3))
+    for axis in range(3):
+        per_ahead, per_height, constant = row_to_pixel[axis]
+        homography[axis, 0] = -per_height * row_m
+        homography[axis, 1] = per_ahead * column_m
+        homography[axis, 2] = per_ahead * ahead_m + per_height * height_m + constant
+    for axis in range(2):  # OpenCV counts from the middle of the first pixel
+        for term in range(3):
+            homography[axis, term] -= homography[2, term] / 2
+    return homography
 
 
 def _grid_over(view: View, nozzles: Sequence[Nozzle]) -> _Grid:
@@ -187,27 +185,51 @@ def _compared_part(grid: _Grid, other: _Shot, baseline: float, first: int, count
     furthest = int(NEAREST * baseline)
     start = first + min(0, furthest - 2)
     end = first + count + max(0, furthest) + 3
-    aheads_m = (np.arange(start, end) + 0.5) * coarseness * grid.column_m
-    is_inside = np.abs(aheads_m) < other.view.reach_m
-    return Other(grid.colours(other, start, end - start, coarseness), is_inside, first - start, baseline)
+    reach = round(other.view.reach_m / (coarseness * grid.column_m))
+    inside = -reach - start, reach - 1 - start
+    return Other(grid.colours(other, start, end - start, coarseness), inside, float(first - start), baseline)
+
+
+@kernel
+def _coarse_canopy(labels: Array, is_canopy_class: Array, skipped: int, coarseness: int) -> Array:
+    """Row × column: whether the first fine cell of each coarse one is canopy."""
+    columns, rows = labels.shape
+    is_canopy = np.empty((math.ceil(rows / coarseness), math.ceil((skipped + columns) / coarseness)), np.bool_)
+    for row in range(is_canopy.shape[0]):
+        for column in range(is_canopy.shape[1]):
+            is_canopy[row, column] = is_canopy_class[labels[max(column * coarseness - skipped, 0), row * coarseness]]
+    return is_canopy
+
+
+@kernel
+def _slowest_by_row(
+    top_drop_m: float, row_m: float, rows: int, lens_above_grass_m: float, slowest_near: float
+) -> Array:
+    """The least speed through the picture of what is both in this row and above the grass."""
+    slowest = np.empty(rows)
+    for row in range(rows):
+        speed_at_grass = (top_drop_m + (row + 0.5) * row_m) / lens_above_grass_m
+        slowest[row] = max(min(speed_at_grass, _SURELY_THIS_ROW), slowest_near)
+    return slowest
 
 
 @kernel
 def _band_shares(
-    is_canopy: Array,
-    is_unnamed: Array,
+    labels: Array,
+    is_canopy_class: Array,
     depths: Depths,
-    coarse_columns: Array,
+    skipped: int,
     coarseness: int,
     slowest_by_row: Array,
     bands: Array,
     fine_cover: float,
 ) -> tuple[Array, Array]:
     """The cover and the doubt of each column in each band. Coarse steps, where they will do, keep the logs small."""
-    cover = np.zeros((len(coarse_columns), len(bands)), np.uint8)
+    cover = np.zeros((len(labels), len(bands)), np.uint8)
     doubt = np.zeros_like(cover)
     speed, is_matched, is_textured, is_sky = depths
-    for column, coarse_column in enumerate(coarse_columns):
+    for column in range(len(labels)):
+        coarse_column = (skipped + column) // coarseness
         for band in range(len(bands)):
             top, bottom = bands[band]
             canopy = doubtful = 0
@@ -216,10 +238,10 @@ def _band_shares(
                 is_near = speed[cell] >= slowest_by_row[row] - 1e-6
                 if is_sky[cell]:  # a model's outline often spills into it
                     continue
-                if is_canopy[row, column]:
+                if is_canopy_class[labels[column, row]]:
                     canopy += is_near
                     doubtful += not is_near and not is_matched[cell]
-                elif is_unnamed[row, column]:
+                elif labels[column, row] == OTHER:
                     doubtful += is_near and is_matched[cell] and is_textured[cell]
             share, doubtful_share = canopy / max(bottom - top, 1), doubtful / max(bottom - top, 1)
             cover[column, band] = round(255 * (round(16 * share) / 16 if share > fine_cover else share))

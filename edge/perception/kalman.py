@@ -74,6 +74,15 @@ def start_features(state: Array, covariance: Array, is_new: Array, nearness: flo
 
 
 @kernel
+def are_ranged(state: Array, covariance: Array, within_share: float) -> Array:
+    is_ranged = np.empty(FEATURES, np.bool_)
+    for feature in range(FEATURES):
+        own = NEARNESS + feature
+        is_ranged[feature] = state[own] > 0 and covariance[own, own] < (within_share * state[own]) ** 2
+    return is_ranged
+
+
+@kernel
 def start_frame(
     state: Array, covariance: Array, jolt_doubt: Array, step_m: float, step_doubt_m: float, sideways_doubt_m: float
 ) -> None:

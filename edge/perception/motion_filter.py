@@ -31,6 +31,7 @@ _LEAST_JOLT_RAD = math.radians(0.01)
 _WORST_JOLT_RAD = math.radians(2)
 _OUTLIER = 4.0  # standard deviations
 _FITTING_SHARE = 0.65
+_CLEAN_SHARE = 0.85  # with so many features fitting, a second pass has next to nothing to sort out
 _KNOWN_WITHIN = 0.1
 _LEAST_KNOWN = 6
 
@@ -59,7 +60,8 @@ class _Flow(NamedTuple):
 
 
 class _Prior(NamedTuple):
-    jolt_doubt_rad: Array
+    jolt_doubt: Array
+    """Three angles, then metres up and out."""
     step_m: float
     step_doubt_m: float
     follows_odometer: bool = False
@@ -114,8 +116,7 @@ class MotionFilter:
     @property
     def is_ranged(self) -> Array:
         """Which features' ranges are known."""
-        variances = self._covariance.diagonal()[NEARNESS:]
-        return np.asarray((variances < (_KNOWN_WITHIN * self.nearness) ** 2) & (self.nearness > 0))
+        return kalman.are_ranged(self._state, self._covariance, _KNOWN_WITHIN)
 
     @property
     def turn(self) -> Array:
@@ -149,11 +150,11 @@ class MotionFilter:
         free_doubt_m = abs(odometer_step_m) + period_s if is_placed else odometer_doubt_m
 
         # First the pictures' own opinion of the step. An unusual jolt is believed only if it explains far more.
-        prior = _Prior(self._jolt_doubt_rad(), odometer_step_m, free_doubt_m)
+        prior = _Prior(self._with_mast(self._jolt_doubt_rad()), odometer_step_m, free_doubt_m)
         fit = self._robust_fit(flow, prior)
         found = np.count_nonzero(is_found)
         if fit.inliers < _FITTING_SHARE * found:
-            jolted_prior = _Prior(np.full(3, _WORST_JOLT_RAD), odometer_step_m, free_doubt_m)
+            jolted_prior = _Prior(self._with_mast(np.full(3, _WORST_JOLT_RAD)), odometer_step_m, free_doubt_m)
             jolted_fit = self._robust_fit(flow, jolted_prior)
             if jolted_fit.inliers >= max(_FITTING_SHARE * found, fit.inliers + _LEAST_KNOWN):
                 prior, fit = jolted_prior, jolted_fit
@@ -166,7 +167,7 @@ class MotionFilter:
         if is_overruled:
             kalman.restart(fit.state, fit.covariance, MISPLACED, 0.0, odometer_doubt_m)
         else:
-            prior = _Prior(prior.jolt_doubt_rad, odometer_step_m, odometer_doubt_m, follows_odometer=True)
+            prior = _Prior(prior.jolt_doubt, odometer_step_m, odometer_doubt_m, follows_odometer=True)
             fit = self._fit(flow, prior, fit.state, fit.misfits_rad)
             kalman.carry_misplacement(fit.state, fit.covariance, odometer_step_m)
         step_m = float(fit.state[STEP])
@@ -204,15 +205,15 @@ class MotionFilter:
         before, after, _ = self._rays(flow, guess)
         surprises_rad = kalman.surprises(guess, self._covariance, before, after, flow.is_found)
         fit = self._fit(flow, prior, guess, surprises_rad)
+        if fit.inliers >= _CLEAN_SHARE * np.count_nonzero(flow.is_found):
+            return fit
         return self._fit(flow, prior, fit.state, fit.misfits_rad)
 
     def _fit(self, flow: _Flow, prior: _Prior, guess: Array, misfits_rad: Array) -> _Fit:
         """From the same prior each time, about a better guess, and trusting each feature by how it last fitted."""
         state, covariance = self._state.copy(), self._covariance.copy()
         sideways_doubt_m = _CRABBING * abs(prior.step_m) + 1e-5
-        kalman.start_frame(
-            state, covariance, self._with_mast(prior.jolt_doubt_rad), prior.step_m, prior.step_doubt_m, sideways_doubt_m
-        )
+        kalman.start_frame(state, covariance, prior.jolt_doubt, prior.step_m, prior.step_doubt_m, sideways_doubt_m)
         if prior.follows_odometer:
             kalman.tie_to_odometer(state, covariance)
         noise_rad = kalman.trust(misfits_rad, self._noise_rad)

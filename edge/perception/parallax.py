@@ -1,9 +1,9 @@
 """How near each pixel of a strip is: the next row moves more slowly through the picture than this one."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from edge.arrays import Array, Image, kernel
@@ -33,12 +33,15 @@ class Other:
     """The same heights of the row, seen from another place. Like the strip, it is column × row × colour."""
 
     patch: Image
-    is_inside: Array
-    """For each column, that it was in the frame."""
+    inside: tuple[int, int]
+    """The first and the last of its columns that were in the frame."""
     still_column: float
     """Where the strip's first column lies in it, for a thing that is infinitely far."""
     baseline: float
     """How many columns further on it lies for the face of the row."""
+
+
+_Side = tuple[Array, tuple[int, int], float, float]  # an `Other` by colour, with its baseline for one step of motion
 
 
 class Depths(NamedTuple):
@@ -59,22 +62,23 @@ def match_depths(strip: Image, is_canopy: Array, others: list[Other], slowest_ne
     """
     shortest_baseline = min(abs(other.baseline) for other in others)
     steps = min(_MOST_STEPS, max(6, round(1.5 * shortest_baseline)))
-    speeds = np.arange(round(NEAREST * steps) + 1, dtype=np.float32) / steps
-    first_near = int(np.searchsorted(speeds, slowest_near))
+    first_near = math.ceil(slowest_near * steps - 1e-6)
     own = _by_colour(strip)
-    sides = []
-    for other in others:
-        places = speeds * np.float32(other.baseline) + np.float32(other.still_column)
-        sides.append((_by_colour(other.patch), other.is_inside, places))
-    costs = _costs(own, *sides[0], *sides[-1])
+    sides = [(_by_colour(one.patch), one.inside, one.still_column, one.baseline / steps) for one in others]
+    costs = _costs(own, sides[0], sides[-1], round(NEAREST * steps) + 1)
     motions = _choose(own, costs, first_near)
     _grow_tips(costs, motions, is_canopy, first_near)
-    return Depths(speeds[motions], *_qualities(own, costs, motions))
+    return Depths(motions / steps, *_qualities(own, costs, motions))
 
 
+@kernel
 def _by_colour(patch: Image) -> Array:
     """Colour × column × row, so that a loop can run through many columns at once."""
-    return np.array(cv2.split(patch), np.int16)
+    width, height, _ = patch.shape
+    planes, pixels = np.empty((3, width * height), np.int16), patch.ravel()
+    for at in range(width * height):
+        planes[0, at], planes[1, at], planes[2, at] = pixels[3 * at], pixels[3 * at + 1], pixels[3 * at + 2]
+    return planes.reshape(3, width, height)
 
 
 @kernel
@@ -95,12 +99,13 @@ def _qualities(own: Array, costs: Array, motions: Array) -> tuple[Array, Array, 
 
 
 @kernel
-def _mismatches(own: Array, other: Array, inside: Array, shift: float, out: Array) -> None:
-    """Of each pixel against the other frame, so many columns on. `out` is column × row."""
-    whole, part = divmod(round(shift * _PARTS), _PARTS)
+def _mismatches(own: Array, side: _Side, step: int, out: Array) -> None:
+    """Of each pixel against another frame, if it moved by so many steps. `out` is column × row."""
+    other, (first_inside, last_inside), still_column, columns_a_step = side
+    whole, part = divmod(round((still_column + step * columns_a_step) * _PARTS), _PARTS)
     width, height = out.shape
     for x in range(width):
-        outside = 0 if inside[x + whole] and inside[x + whole + 1] else _WORST
+        outside = 0 if first_inside <= x + whole < last_inside else _WORST
         for y in range(height):
             out[x, y] = outside
     left_weight, right_weight, totals = np.int16(_PARTS - part), np.int16(part), out.ravel()
@@ -113,16 +118,14 @@ def _mismatches(own: Array, other: Array, inside: Array, shift: float, out: Arra
 
 
 @kernel
-def _costs(
-    own: Array, one: Array, one_inside: Array, one_shifts: Array, two: Array, two_inside: Array, two_shifts: Array
-) -> Array:
+def _costs(own: Array, one: _Side, two: _Side, motions: int) -> Array:
     """Motion × column × row."""
     _, width, height = own.shape
-    costs = np.empty((one_shifts.size, width, height), np.int16)
+    costs = np.empty((motions, width, height), np.int16)
     by_two = np.empty((width, height), np.int16)
-    for step in range(one_shifts.size):
-        _mismatches(own, one, one_inside, one_shifts[step], costs[step])
-        _mismatches(own, two, two_inside, two_shifts[step], by_two)
+    for step in range(motions):
+        _mismatches(own, one, step, costs[step])
+        _mismatches(own, two, step, by_two)
         first, second = costs[step].ravel(), by_two.ravel()
         for at in range(first.size):
             both = np.int16(first[at] + second[at])

@@ -95,13 +95,13 @@ class View:
     def ray_matrix(self) -> Array:
         """From a pixel to its ray in the machine's frame: ahead, up and out."""
         angles_rad = map(math.radians, (self.tilt_deg, self.yaw_deg, self.roll_deg))
-        return np.asarray(rotation(*angles_rad) @ self.lens_matrix)
+        return np.asarray(rotation(*angles_rad).dot(self.lens_matrix))  # for small ones, quicker than @
 
     @cached_property
     def row_matrix(self) -> Array:
         """The homography from a pixel to where its ray meets the face of the row: metres ahead, and height."""
         onto_row = np.array([[self.distance_m, 0, 0], [0, self.distance_m, self.camera_height_m], [0, 0, 1]])
-        return np.asarray(onto_row @ self.ray_matrix)
+        return np.asarray(onto_row.dot(self.ray_matrix))
 
     @cached_property
     def picture_matrix(self) -> Array:
@@ -146,7 +146,7 @@ class View:
         """How much of the row's length a pixel in the middle of the picture covers."""
         return self.distance_m / self.focal_px / math.cos(math.radians(self.tilt_deg))
 
-    @property
+    @cached_property
     def reach_m(self) -> float:
         """How far ahead of and behind the camera the picture reaches, at the height where that is least."""
         return self._reach_at_edge_m(1)
@@ -161,7 +161,7 @@ class View:
         outward = math.cos(tilt_rad) + edge * math.sin(tilt_rad) * self.height_px / 2 / self.focal_px
         return self.width_px / 2 / self.focal_px * self.distance_m / max(outward, math.cos(_STEEPEST_RAD))
 
-    @property
+    @cached_property
     def heights_seen_m(self) -> tuple[float, float]:
         """The lowest and highest of the row that is in the picture, abreast of the camera."""
         half_field_rad = math.atan(self.height_px / 2 / self.focal_px)

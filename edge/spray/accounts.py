@@ -36,18 +36,23 @@ class Account:
     def book_by_plan(self, piece: Span, verdicts: Verdicts, unseen: Reason) -> None:
         """A piece of row that was passed while the plan with these verdicts was in force."""
         wet_m, rest = _take([piece], verdicts.windows)
-        kept_clear_m, rest = _take(rest, verdicts.kept_clear)
+        self.planned_m += wet_m
+        self.book(Reason.DISARMED if self._dry_run else Reason.SPRAYED, wet_m)
+        doubtful_m = self._book_dry(rest, verdicts, unseen) if rest else 0
+        self._watch_doubt(piece[1] - piece[0], doubtful_m)
+
+    def _book_dry(self, pieces: list[Span], verdicts: Verdicts, unseen: Reason) -> float:
+        """Returns how much of them is doubtful."""
+        kept_clear_m, rest = _take(pieces, verdicts.kept_clear)
         doubtful_m, rest = _take(rest, verdicts.doubtful)
         hurried_m, rest = _take(rest, verdicts.hurried)
         bare_m, rest = _take(rest, verdicts.seen)
-        self.planned_m += wet_m
-        self.book(Reason.DISARMED if self._dry_run else Reason.SPRAYED, wet_m)
         self.book(Reason.KEPT_CLEAR, kept_clear_m)
         self.book(Reason.DOUBTFUL, doubtful_m)
         self.book(Reason.TOO_FAST, hurried_m)
         self.book(Reason.NO_TARGET, bare_m)
         self.book(unseen, spans.length_m(rest))
-        self._watch_doubt(piece[1] - piece[0], doubtful_m)
+        return doubtful_m
 
     def _watch_doubt(self, length_m: float, doubtful_m: float) -> None:
         self._judged_m += length_m

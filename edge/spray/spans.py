@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from operator import itemgetter
 
 Span = tuple[float, float]
@@ -21,8 +20,11 @@ def merged(spans: Iterable[Span], bridge_m: float = 1e-6) -> list[Span]:
 
 
 def widened(spans: Iterable[Span], margin_m: float, least_m: float = 0) -> list[Span]:
-    grown = ((start, end, max(margin_m, (least_m - (end - start)) / 2)) for start, end in spans)
-    return [(start - extra, end + extra) for start, end, extra in grown]
+    grown = []
+    for start, end in spans:
+        extra_m = margin_m if end - start + 2 * margin_m >= least_m else (least_m - (end - start)) / 2
+        grown.append((start - extra_m, end + extra_m))
+    return grown
 
 
 def moved(spans: Iterable[Span], by_m: float) -> list[Span]:
@@ -33,8 +35,7 @@ def shared(ones: Sequence[Span], others: Sequence[Span]) -> list[Span]:
     """Both must be sorted and free of overlaps."""
     common = []
     for start, end in ones:
-        first = bisect_right(others, start, key=_END)
-        for other_start, other_end in islice(others, first, None):
+        for other_start, other_end in others[bisect_right(others, start, key=_END) :]:
             if other_start >= end:
                 break
             common.append((max(start, other_start), min(end, other_end)))
