@@ -186,14 +186,16 @@ class Link:
             self._receipts.expect(result.frame, self._line_free_ns)
 
     def _send(self, result: Result, room_ns: int) -> int:
+        def cut_to(count: int) -> Result:
+            return result if count == len(result.targets) else replace(result, targets=result.targets[:count])
+
         def line_ns(count: int) -> int:
-            size = self.dialect.result_bytes(replace(result, targets=result.targets[:count]))
-            return self._line_time_ns(size)
+            return self._line_time_ns(self.dialect.result_bytes(cut_to(count)))
 
         count = min(len(result.targets), _MOST_TARGETS)
         if line_ns(count) > room_ns:
             count = bisect_right(range(1, count), room_ns, key=line_ns)
-        self._write(self.dialect.encode_result(replace(result, targets=result.targets[:count])))
+        self._write(self.dialect.encode_result(cut_to(count)))
         return count
 
     def _count(self, result: Result, sent: int) -> None:

@@ -13,7 +13,7 @@ from calibration.rig.measurement import Measurement
 from calibration.rig.viewfinder import Viewfinder
 from edge.atomic import alone_in, write_atomically
 from edge.errors import OrchardError
-from edge.perception.perception import check_model
+from edge.loop.robot import check_models
 from edge.rig.file import read_document, rig_in
 from edge.rig.settings import Rig
 from edge.rig.view import check_bands
@@ -55,8 +55,7 @@ def _models_of(rig: Rig) -> list[str]:
 def _check_models(rig: Rig) -> None:
     names = _models_of(rig)
     models = {name: edge.load(name) for name in set(names)}
-    for camera, name in enumerate(names):
-        check_model(rig, camera, models[name])
+    check_models(rig, [models[name] for name in names], guard_models=())
 
 
 def _with_bands_checked(rig: Rig, measurement: Measurement, viewfinder: Viewfinder) -> Measurement:

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ from edge.service.watchdog import Watchdog, tell_systemd
 from firmware_bridge.link import Link
 from firmware_bridge.messages import Status
 from firmware_bridge.stop import StopLatch
+
+_SPRAYING_OFF = Fault(FaultKind.SPRAYING_OFF, 'SPRAYING IS OFF, since the mode is "targets"', "choose a spray mode")
 
 
 class Service:
@@ -68,7 +71,7 @@ class Service:
             "state": lambda _: self._state(),
             "frame": lambda request: self._page.frame_answer(self._camera_in(request)),
             "photo": lambda request: self._page.photo_answer(self._camera_in(request)),
-            "reload": lambda _: self._reload(),
+            "reload": lambda request: self._reload(request.get("may_stop_spraying") is True),
             "lend": lambda _: self._lend(),
             "resume": lambda _: self._resume(),
         }
@@ -131,11 +134,17 @@ class Service:
         if is_armed(self._status):
             raise OrchardError(ARMED_REFUSAL)
 
-    def _reload(self) -> Answer:
+    def _reload(self, may_stop_spraying: bool) -> Answer:
+        """With --arm, targets mode is refused as at the start. But a set-up step may have to turn spraying off."""
         with self._reloading:
             self._refuse_if_armed()
-            rig = self._read()  # a set-up step may have turned spraying off, and such a rig drives no valve
-            setup = prepare(rig, self._armed and rig.sprays, self._on_problem)
+            rig = self._read()
+            is_off_already = self._robot is not None and not self._robot.rig.sprays
+            if self._armed and not rig.sprays and (may_stop_spraying or is_off_already):
+                setup = prepare(rig, False, self._on_problem)
+                setup = replace(setup, faults=[*setup.faults, _SPRAYING_OFF])
+            else:
+                setup = prepare(rig, self._armed, self._on_problem)
             self._refuse_if_armed()  # the switch may have been turned while the models loaded
             self._reloaded.append(setup)
         models = [setup.rig.model_of(camera) for camera in range(len(setup.models))]

@@ -1,6 +1,6 @@
 """The canopy in one nozzle's band, from the nozzle up to the camera."""
 
-from collections import deque
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 from edge.rig.settings import Spray
@@ -24,7 +24,8 @@ class Band:
         self._run: Span | None = None
         self._run_counts = False
         self._dense_from_m = 0.0
-        self._densities: deque[tuple[float, float]] = deque()
+        self._densities: list[float] = []
+        self._density_places_m: list[float] = []
 
     @property
     def doubtful(self) -> list[Span]:
@@ -52,21 +53,24 @@ class Band:
             if cover >= self._spray.close_cover or cover + doubt >= _DOUBTFUL_SHARE
         ]
         if densities:
-            self._densities.append((sum(seen) / 2, sum(densities) / len(densities)))
+            self._densities.append(sum(densities) / len(densities))
+            self._density_places_m.append(sum(seen) / 2)
 
     def forget_before(self, along_m: float) -> None:
         while len(self.canopy) > 1 and self.canopy[0][1] < along_m:
             del self.canopy[0]
-        while len(self._densities) > 1 and self._densities[0][0] < along_m:
-            self._densities.popleft()
+        while len(self._densities) > 1 and self._density_places_m[0] < along_m:
+            del self._densities[0], self._density_places_m[0]
         self._suspect = spans.after(self._suspect, along_m)
 
     def density(self, along_m: float) -> float:
         """Of the canopy at, or else nearest to, this place."""
-        near = [density for at_m, density in self._densities if abs(at_m - along_m) <= DOSE_REACH_M]
-        if near:
-            return sum(near) / len(near)
-        return min(self._densities, key=lambda sample: abs(sample[0] - along_m), default=(0, 0))[1]
+        places_m = self._density_places_m
+        first, end = bisect_left(places_m, along_m - DOSE_REACH_M), bisect_right(places_m, along_m + DOSE_REACH_M)
+        if first < end:
+            return sum(self._densities[first:end]) / (end - first)
+        samples = zip(places_m, self._densities, strict=True)
+        return min(samples, key=lambda sample: abs(sample[0] - along_m), default=(0, 0))[1]
 
     def _follow_edges(
         self, seen: Span, first_column_m: float, column_m: float, covers: Sequence[float], doubts: Sequence[float]

@@ -222,6 +222,16 @@ def test_a_reload_that_fails_leaves_the_loop_as_it_was(orchard, spraying_loop):
 
 
 @pytest.mark.slow
+def test_a_loop_started_with_arm_reloads_into_targets_mode_only_for_a_set_up_step(orchard, spraying_loop):
+    rig, _ = spraying_loop
+    ask(rig, "disarm")
+    rig.write_text(rig.read_text().replace('"all"', '"targets"'))
+    assert "drives no valve" in orchard("status", rig, "--reload").stderr and ask(rig, "state")["mode"] == "all"
+    ask(rig, "reload", 120, may_stop_spraying=True)
+    eventually(lambda: "spraying off" in state_of(rig).get("fault_kinds", ()))
+
+
+@pytest.mark.slow
 def test_another_sensor_mode_than_the_models_is_named_before_arming(orchard, spraying_rig, labelled, tmp_path):
     rig = spraying_rig()
     text = (
