@@ -31,7 +31,8 @@ _LEAST_JOLT_RAD = math.radians(0.01)
 _WORST_JOLT_RAD = math.radians(2)
 _OUTLIER = 4.0  # standard deviations
 _FITTING_SHARE = 0.65
-_CLEAN_SHARE = 0.85  # with so many features fitting, a second pass has next to nothing to sort out
+# A second pass has next to nothing to mend if so many features fit, and the step was guessed so closely.
+_CLEAN_SHARE, _GOOD_GUESS_SHARE = 0.85, 0.05
 _KNOWN_WITHIN = 0.1
 _LEAST_KNOWN = 6
 
@@ -205,7 +206,8 @@ class MotionFilter:
         before, after, _ = self._rays(flow, guess)
         surprises_rad = kalman.surprises(guess, self._covariance, before, after, flow.is_found)
         fit = self._fit(flow, prior, guess, surprises_rad)
-        if fit.inliers >= _CLEAN_SHARE * np.count_nonzero(flow.is_found):
+        was_well_guessed = abs(fit.state[STEP] - prior.step_m) < _GOOD_GUESS_SHARE * abs(prior.step_m)
+        if was_well_guessed and fit.inliers >= _CLEAN_SHARE * np.count_nonzero(flow.is_found):
             return fit
         return self._fit(flow, prior, fit.state, fit.misfits_rad)
 
