@@ -12,6 +12,8 @@ PARTS = (
     "calibrating",
     "fitting",
     "spraying",
+    "clearance",
+    "frame_work",
     "loop",
     "logs",
     "lda",

@@ -36,12 +36,12 @@ def tables(data: Path) -> Tables:
             scene = with_deep_crowns(row, seed) if GROUNDS[ground].deep_crowns else row
             scene = replace(scene, people=[person_met_at(12, conditions.speed_m_s, range_m, walk_m_s)])
             drives.append(drive(rig, forest, scene, conditions, guard=OverallsFinder()))
-        scores = clearance_scores(*drives)
+        scores, each = clearance_scores(*drives), [clearance_scores(one) for one in drives]
         table[kind] = {
             "flow_within_ms": scores.flow_within_clearance_ms,
-            "nearest_m": scores.nearest_liquid_m,
             "sprayed_outside": scores.target_sprayed_outside,
-            "in_each_drive": [clearance_scores(one).target_sprayed_outside for one in drives],
+            "in_each_drive": [one.target_sprayed_outside for one in each],
+            "nearest_in_each_m": [one.nearest_liquid_m for one in each],
             "kept_clear_m": [round(one.summary.totals.spray.kept_clear_m, 1) for one in drives],
         }
     yield f"Keeping 1 m clear, one person in each row of {_ROW_M} m", table
