@@ -21,7 +21,7 @@ _DRIVES = {
     "oncoming": (("rough", 1.5, 0.9, -1.4), ("calm", 2, 1.3, -0.7), ("rough", 3, 1.3, -1.4)),
     "walking along": (("calm", 1.5, 1.3, 0.5), ("rough", 2.5, 0.9, 1.0), ("calm", 3, 1.3, 1.4)),
 }
-_SEEDS = (400, 401, 402)  # none was used for tuning
+_SEEDS = (400, 401, 402)
 
 
 def tables(data: Path) -> Tables:

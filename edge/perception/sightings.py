@@ -68,7 +68,7 @@ def _sightings(result: Segmentation, view: View, frame_size: tuple[int, int]) ->
         if width * height >= _LEAST_SHARE * labels.size:
             x, y = outline[0, 0]
             patches.append(_sighting(result.class_table[labels[y, x]].name, outline[:, 0], view, frame_size))
-    return _bodies(patches)
+    return as_bodies(patches)
 
 
 def _sighting(name: str, outline_px: Array, view: View, frame_size: tuple[int, int]) -> Sighting:
@@ -89,7 +89,7 @@ def _sighting(name: str, outline_px: Array, view: View, frame_size: tuple[int, i
     )
 
 
-def _bodies(patches: list[Sighting]) -> tuple[Sighting, ...]:
+def as_bodies(patches: list[Sighting]) -> tuple[Sighting, ...]:
     """In a crowd, ever wider gaps are bridged until few enough are left. Nobody is dropped."""
     bodies, bridged_slope = sorted(patches, key=lambda patch: patch.rear_slope), _SAME_BODY_SLOPE
     while True:

@@ -48,7 +48,7 @@ class Band:
             self._follow_edges(seen, first_column_m, column_m, covers, doubts)
         # Amid canopy, what the model left out is canopy too.
         densities = [
-            cover + doubt if cover + doubt < 1 else 1
+            min(cover + doubt, 1)
             for cover, doubt in zip(covers, doubts, strict=True)
             if cover >= self._spray.close_cover or cover + doubt >= _DOUBTFUL_SHARE
         ]

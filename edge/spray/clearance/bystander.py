@@ -18,6 +18,7 @@ from edge.spray.spans import Span
 _LEAST_WIDTH_M = 0.4  # of a walker, with the stride. So whoever looks wide may be near
 _NEAR_SHARE = 0.8  # of the row's distance. Whoever looks narrow may be a child or half hidden, and still this near
 _LEAST_RANGE_M = 0.4
+_SEVERAL_WIDER = 1.3  # an outline that changes its width by this factor may be of people who pass each other
 _CUT_OFF_M = 0.6  # how far a body may go on beyond the edge of the picture
 _PLACE_DOUBT_M = 0.05  # from the camera's swaying, and from an outline that is drawn too tight
 
@@ -41,7 +42,9 @@ class _Point(NamedTuple):
 
 
 class Bystander:
-    def __init__(self, sighting: Sighting, scan: Scan, camera_m: float, furthest_m: float, lens_height_m: float):
+    def __init__(
+        self, sighting: Sighting, scan: Scan, camera_m: float, furthest_m: float, lens_height_m: float
+    ) -> None:
         self._furthest_m, self._lens_height_m = furthest_m, lens_height_m
         self._first_seen_ns = scan.exposed_at_ns
         self._path: deque[_Point] = deque()
@@ -58,6 +61,8 @@ class Bystander:
 
         self._ranges_m = self._plausible_ranges_m(scan.distance_m)
         speeds_m_s = [speed for range_m in self._ranges_m for speed in self._plausible_speeds_m_s(range_m)]
+        if self._may_be_several():  # their outline then says little of how each one moves
+            speeds_m_s.append(-WALKING_M_S)
         rear_m, front_m = self.extent_m(sighting, camera_m)
         rear_m -= _CUT_OFF_M * sighting.is_cut_at_rear
         if self._standing_range_m() > _KEEPING_PACE * scan.distance_m:  # we do not spray on their heels
@@ -119,6 +124,9 @@ class Bystander:
         self._widest = max(self._widest, width)
         if not (sighting.is_cut_at_rear or sighting.is_cut_at_front):
             self._whole_widths.append(width)
+
+    def _may_be_several(self) -> bool:
+        return not self._whole_widths or self._widest > _SEVERAL_WIDER * min(self._whole_widths)
 
     def _plausible_ranges_m(self, row_distance_m: float) -> tuple[float, float]:
         width = fmean(self._whole_widths) if self._whole_widths else self._widest
