@@ -50,6 +50,11 @@ class Series:
             self._channels[topic] = writer.register_channel(topic, "json", schema_id)
         writer.add_message(self._channels[topic], time_ns, data, exposed_at_ns or time_ns, sequence & 0xFFFF_FFFF)
 
+    @property
+    def open_bytes(self) -> int:
+        """How much of the open file has been flushed."""
+        return self._open.file.tell() if self._open else 0
+
     def flush(self, to_disk: bool) -> None:
         """What is flushed survives a killed process. What has gone to disk survives a power cut too."""
         if self._open:

@@ -19,7 +19,10 @@ from edge.logs.segments import Series
 Write = Callable[[Series], None]
 
 _MOST_QUEUED = {"results": 5000, "pictures": 60}
-_FLUSH_S, _SYNC_S, _RETRY_S, _TIDY_S = 0.2, 0.6, 2.0, 5.0
+_FLUSH_S, _SYNC_S, _RETRY_S, _TIDY_S = 0.2, 0.8, 2.0, 5.0
+# Each flush ends a compressed chunk, and longer chunks take less room. So after records of more than this many bytes
+# each, which is 18 MB an hour at 30 frames a second, the next flush waits longer.
+_RECORD_BYTES, _SLOW_FLUSH_S = 170, 0.4
 _FRAME_S = 0.03
 _LOSS_SHOWN_S = 60.0
 _CLOSING_S = 5.0
@@ -33,7 +36,8 @@ class LogWriter:
         self._series: dict[str, Series] = {}
         self._wake, self._closing = threading.Event(), False
         self._thread = threading.Thread(target=self._keep_writing, name="log", daemon=True)
-        self._flush_due = self._sync_due = self._tidy_due = self._retry_at = 0.0
+        self._sync_due = self._tidy_due = self._retry_at = 0.0
+        self._flush_s, self._flushed_at = _FLUSH_S, 0.0
         self._trouble: tuple[str, float] = "", 0.0
         self._deleted_kinds: frozenset[str] = frozenset()
         self._deleted_shown_until = 0.0
@@ -70,8 +74,8 @@ class LogWriter:
     def between_frames(self) -> None:
         """Now is a good moment to write, if it is nearly time."""
         now = time.monotonic()
-        if now >= self._flush_due:
-            self._flush_due = now + _FLUSH_S - _FRAME_S
+        if now >= self._flushed_at + self._flush_s - _FRAME_S:
+            self._flushed_at = now
             self._wake.set()
 
     def _report(self, message: str, lasts_s: float) -> None:
@@ -80,7 +84,7 @@ class LogWriter:
     def _keep_writing(self) -> None:
         closing = False
         while not closing:
-            self._wake.wait(_FLUSH_S + _FRAME_S)
+            self._wake.wait(self._flush_s + _FRAME_S)
             self._wake.clear()
             closing, now = self._closing, time.monotonic()
             if now < self._retry_at:
@@ -104,7 +108,9 @@ class LogWriter:
             self.run = self._new_run_folder()
             about = {**self._about, "order_ns": str(self._next_order_ns())}
             self._series = {kind: Series(self.run, kind, about) for kind in self._queues}
-        is_sync_due = now >= self._sync_due
+        is_sync_due = now + _SLOW_FLUSH_S >= self._sync_due
+        results, record_count = self._series["results"], len(self._queues["results"])
+        bytes_before = results.open_bytes
         for kind, queue in self._queues.items():
             series = self._series[kind]
             for _ in range(len(queue)):
@@ -115,6 +121,8 @@ class LogWriter:
                 series.flush(to_disk=is_sync_due)
         if is_sync_due:
             self._sync_due = now + _SYNC_S
+        is_bulky = bytes_before and results.open_bytes - bytes_before > _RECORD_BYTES * record_count
+        self._flush_s = _SLOW_FLUSH_S if is_bulky else _FLUSH_S
 
     def _drop_queued(self) -> None:
         for queue in self._queues.values():
