@@ -16,6 +16,8 @@ PARTS = (
     "frame_work",
     "loop",
     "logs",
+    "record",
+    "litres",
     "lda",
     "trees",
     "leaves",
