@@ -21,6 +21,7 @@ from tests.support.pictures import write_video
 
 VIEW = View.of(demo_rig("targets"))
 DEPTHS = (1.0, 1.2, 1.05, 1.3, 1.1, 1.25)
+FAR_DEPTHS = tuple(1.4 * depth for depth in DEPTHS)
 _PHOTOS_A_ROW = 24
 
 
@@ -78,6 +79,16 @@ def spread(scene: Scene) -> dict[str, dict[str, object]]:
     return {"counted": counts | {"spread": _percent(np.ptp(list(counts.values())) / counts["once"])}}
 
 
+def _true_apples(fruit: list[RowFruit], apples: np.ndarray) -> list[int]:
+    """Places along the row drift, so each fruit is matched at the shift that suits it and its neighbours best."""
+    shifts_m = np.arange(-2.5, 2.5, 0.02)[:, None, None]
+    along_m, height_m = np.array([(one.along_m, one.height_m) for one in fruit]).T[..., None]
+    misses_m = np.hypot(along_m + shifts_m - apples[:, 0], height_m - apples[:, 1])
+    costs = misses_m.min(axis=2).clip(0, 0.2)
+    best_shifts = [costs[:, max(number - 4, 0) : number + 5].sum(axis=1).argmin() for number in range(len(fruit))]
+    return [misses_m[shift, number].argmin() for number, shift in enumerate(best_shifts)]
+
+
 def diameter_errors(filming: Filming, seeds: range) -> dict[str, object]:
     errors, within_doubt, count, true_count = [], [], 0, 0
     for seed in seeds:
@@ -85,11 +96,7 @@ def diameter_errors(filming: Filming, seeds: range) -> dict[str, object]:
         fruit = counted(scene, walk_m([0, scene.length_m], 1.2, 30), 30, GROUNDS["rough"], filming, seed)
         count, true_count = count + len(fruit), true_count + scene.fruit_count
         apples = apples_in(scene)
-        # Places along the row drift a little, so each fruit is matched from the one before it.
-        drift_m = fruit[0].along_m - apples[:, 0].min()
-        for one in fruit:
-            nearest = np.hypot(apples[:, 0] + drift_m - one.along_m, apples[:, 1] - one.height_m).argmin()
-            drift_m += (one.along_m - apples[nearest, 0] - drift_m) / 2
+        for one, nearest in zip(fruit, _true_apples(fruit, apples), strict=True):
             if one.diameter_mm:
                 errors.append(one.diameter_mm / 1000 / apples[nearest, 2] - 1)
                 within_doubt.append(abs(one.diameter_mm - 1000 * apples[nearest, 2]) < 2 * one.diameter_doubt_mm)
@@ -106,6 +113,8 @@ def diameter_errors(filming: Filming, seeds: range) -> dict[str, object]:
 def tables(data: Path) -> Tables:
     rows = [scene for scene, _ in photo_rows(data / "apples-fuji" / "test")]
     yield "Fuji test photos at six depths, filmed by hand", count_errors(rows)
+    far_rows = [scene for scene, _ in photo_rows(data / "apples-fuji" / "test", FAR_DEPTHS)]
+    yield "The same from further off, where the photos are half to three quarters their size", count_errors(far_rows)
     yield "Half of the second row, walked in four ways", spread(rows[1])
     filmings = {
         "--speed": Filming(speed_m_s=1.2, camera_height_m=VIEW.camera_height_m),

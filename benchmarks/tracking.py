@@ -1,5 +1,6 @@
 """Our tracker against supervision's ByteTrack, on the same detections. It needs the `bench` extra."""
 
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -9,11 +10,12 @@ import supervision
 import edge
 from benchmarks.counting import VIEW, photo_rows
 from benchmarks.timing import Tables
-from edge.cameras.frame import Frame
+from edge.cameras.recorded import Recording
 from edge.counting.following import Follower
 from edge.rig.view import Pose, View
 from edge.simulator.scene import Scene
 from tests.support.filming import IN_THE_HAND, film, shots, walk_m
+from tests.support.pictures import write_video
 
 _SAME_FRUIT_OVERLAP = 0.5
 
@@ -45,23 +47,30 @@ def _true_boxes(scene: Scene, boxes: list[np.ndarray], view: View, along_m: floa
 
 
 def compare(scene: Scene, boxes: list[np.ndarray], fps: int, seed: int) -> Counter[str]:
+    """Each tracker is judged by the boxes that it gives an id to: ours by the counted fruit, as `--draw-ids` shows."""
     follower = Follower((VIEW.width_px, VIEW.height_px), edge.load("apple"), None)
     byte_track, sightings = supervision.ByteTrack(frame_rate=fps), Counter()
-    ours, theirs = _Switches(), _Switches()
+    ours, theirs, our_frames = _Switches(), _Switches(), []
     places_m = walk_m([-0.5, scene.length_m + 0.5], 1.2, fps)
-    pictures = film(scene, VIEW, places_m, fps, IN_THE_HAND, seed)
-    for number, (picture, shot) in enumerate(zip(pictures, shots(VIEW, places_m, fps, IN_THE_HAND, seed), strict=True)):
-        observation, track_ids = follower.look(Frame(number, picture, round(number / fps * 1e9)))
-        fruit, true_boxes = observation.fruit, _true_boxes(scene, boxes, *shot)
-        found = np.reshape([one.box for one in fruit], (-1, 4)).astype(float)
-        ours.add(true_boxes, found, track_ids)
-        detections = supervision.Detections(found, confidence=np.array([one.confidence for one in fruit]))
-        tracked = byte_track.update_with_detections(detections)
-        theirs.add(true_boxes, tracked.xyxy, tracked.tracker_id.tolist())
-        sightings.update(tracked.tracker_id.tolist())
+    with tempfile.NamedTemporaryFile(suffix=".avi") as video:
+        write_video(video.name, film(scene, VIEW, places_m, fps, IN_THE_HAND, seed), fps)
+        frames = Recording(Path(video.name), print).frames()
+        for frame, shot in zip(frames, shots(VIEW, places_m, fps, IN_THE_HAND, seed), strict=True):
+            observation, track_ids = follower.look(frame)
+            true_boxes = _true_boxes(scene, boxes, *shot)
+            found = np.reshape([one.box for one in observation.fruit], (-1, 4)).astype(float)
+            our_frames.append((true_boxes, found, np.array(track_ids)))
+            confidences = np.array([one.confidence for one in observation.fruit])
+            tracked = byte_track.update_with_detections(supervision.Detections(found, confidence=confidences))
+            theirs.add(true_boxes, tracked.xyxy, tracked.tracker_id.tolist())
+            sightings.update(tracked.tracker_id.tolist())
+    counted_ids = [fruit.id for _, fruit in follower.walk().fruit]
+    for true_boxes, found, track_ids in our_frames:
+        is_counted = np.isin(track_ids, counted_ids)
+        ours.add(true_boxes, found[is_counted], track_ids[is_counted].tolist())
     return Counter(
         labelled=scene.fruit_count,
-        our_count=len(follower.walk().fruit),
+        our_count=len(counted_ids),
         their_ids=len(sightings),
         their_ids_seen_thrice=sum(count >= 3 for count in sightings.values()),
         our_switches=ours.count,
@@ -73,6 +82,6 @@ def tables(data: Path) -> Tables:
     rows = photo_rows(data / "apples-fuji" / "test")
     totals = {
         f"{fps} frames a second": sum((compare(*row, fps, seed) for seed, row in enumerate(rows)), Counter())
-        for fps in (30, 15)
+        for fps in (30, 10)
     }
     yield "Against ByteTrack, on the Fuji test photos at six depths, filmed by hand", totals

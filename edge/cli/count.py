@@ -1,3 +1,4 @@
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -68,6 +69,8 @@ def count(
     as_json: bool,
 ) -> None:
     """Count and size the fruit in videos of a row, filmed sideways while walking or driving."""
+    if any(math.isnan(number or 0) for number in (speed, distance, field_of_view, camera_height, tree_spacing)):
+        raise OrchardError("nan is not a number; give one, or leave that option out")
     if speed and track:
         raise OrchardError("--speed and --track would each give the scale; give only one")
     if tree_spacing and not (speed or track or distance):

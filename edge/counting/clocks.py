@@ -28,11 +28,11 @@ def track_offset(video: Path, track: GpsTrack, given: str | None, is_only_video:
 
     camera_time = filmed_at(video)
     if given is not None:
-        offset = TrackOffset(_seconds_in(given, track), "--video-start")
+        offset = TrackOffset(_seconds_in(given, track), "as --video-start says")
     elif camera_time and fits(track.seconds_until(camera_time)):
-        offset = TrackOffset(track.seconds_until(camera_time), "the camera's clock")
+        offset = TrackOffset(track.seconds_until(camera_time), "by the camera's clock")
     elif is_only_video and (not camera_time or abs(track.lasts_s - lasts_s) <= _SLACK_S):
-        offset = TrackOffset(0, "taking both to start together")
+        offset = TrackOffset(0, "for want of a time of its own; if not, give --video-start")
     else:
         raise OrchardError(
             f"{video} has no time of its own that falls within the track; "

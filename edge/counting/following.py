@@ -29,7 +29,7 @@ from edge.vision.segmentation import Fruit
 
 USUAL_FIELD_OF_VIEW_DEG = 67
 """A phone's main camera, across the longer side of its picture."""
-_LEAST_PERSISTENCE = 0.15  # a fruit's mean confidence over all the looks in which it was in the picture
+_LEAST_PERSISTENCE = 0.16  # a fruit's mean confidence over all the looks in which it was in the picture
 _RECENT_LOOKS = 400
 _PATH_COLUMNS = ("time_s", "odometer_m", "scale", "turned_rad", "ends_row")
 

@@ -17,6 +17,7 @@ from edge.maps import Label, Shape, svg_map
 
 _MOST_BARS = 120
 _MOST_SIZE_BARS = 30
+_TICKS = 5
 _MAP_COLOURS = ("#fed976", "#fd8d3c", "#e31a1c", "#800026")  # from few fruit to many
 _MAP_PIECES = 2000  # in all, at most
 
@@ -26,7 +27,8 @@ class _Chart:
     title: str
     bars: list[tuple[str, float]]
     """Each one's label and value."""
-    ends: tuple[str, str]
+    ticks: list[str]
+    """Evenly spaced, from one end to the other."""
 
     @property
     def top(self) -> float:
@@ -58,7 +60,8 @@ def _edges(values: Array, least_width: float, most_bars: int) -> Array:
 def _histogram(title: str, values: Array, edges: Array, unit: str, per: float = 1) -> _Chart:
     labels = [f"{start:g} to {end:g} {unit}" for start, end in pairwise(edges)]
     heights = (np.histogram(values, edges)[0] / per).round(1).tolist()
-    return _Chart(title, list(zip(labels, heights, strict=True)), (f"{edges[0]:g} {unit}", f"{edges[-1]:g} {unit}"))
+    ticks = [f"{value:g} {unit}" for value in np.linspace(edges[0], edges[-1], _TICKS)]
+    return _Chart(title, list(zip(labels, heights, strict=True)), ticks)
 
 
 def _size_chart(class_name: str, diameters_mm: list[float]) -> _Chart:
@@ -78,7 +81,7 @@ def _row_charts(row: Row) -> list[_Chart]:
     if row.trees_by:
         counts = np.bincount([fruit.tree or 0 for fruit in row.fruit])[1:].tolist()
         bars = [(f"tree {number}", float(count)) for number, count in enumerate(counts, 1)]
-        charts.append(_Chart(f"Fruit a tree, by their {row.trees_by}", bars, ("tree 1", f"tree {len(counts)}")))
+        charts.append(_Chart(f"Fruit a tree, by their {row.trees_by}", bars, ["tree 1", f"tree {len(counts)}"]))
     return charts
 
 

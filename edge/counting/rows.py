@@ -15,6 +15,7 @@ from edge.maps import Place, places_from
 from edge.odometry.gps_track import GpsTrack
 
 _LEAST_TRAVEL = 0.25  # of the picture's width: with less, a speed or a track gives no scale
+_MOST_RESCALING = 0.35
 _LEAST_TRACK_M = 0.5
 
 
@@ -119,12 +120,17 @@ class _RowMaker:
         beyond_ends_m = (places_m - places_m.clip(leg.odometer_m[0], leg.odometer_m[-1])) * factors
         along_m = self._forward * (leg.at_fruit(knots_m) + beyond_ends_m)
         sizes = diameters(leg.fruit, self._view.focal_px)
+        # The odometer's scale jumps when the row first comes into sight, which skews the range of what is passing.
+        entering, leaving = (
+            np.interp(places_m + way * self._view.reach_m, leg.odometer_m, leg.scale) for way in (-1, 1)
+        )
+        is_steady = np.abs(np.log(leaving / entering)) < _MOST_RESCALING
         for number, one in enumerate(fruit):
             position, size, factor = leg.fruit[number].position, sizes[number], float(factors[number])
             one.along_m = float(along_m[number])
             one.height_m = self._filming.camera_height_m + factor * (position.height_m - self._view.camera_height_m)
             one.range_m = factor * position.range_m
-            if size:
+            if size and is_steady[number]:
                 one.diameter_mm = 1000 * factor * size.length_m
                 one.diameter_doubt_mm = one.diameter_mm * size.doubt_share
 

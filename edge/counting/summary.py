@@ -94,7 +94,7 @@ def _notes(videos: Sequence[VideoCount], filming: Filming) -> list[str]:
     for video in videos:
         if video.track_offset:
             offset = video.track_offset
-            notes.append(f"{video.label} starts {offset.seconds:.1f} s into the track, by {offset.told_by}.")
+            notes.append(f"{video.label} starts {offset.seconds:.1f} s into the track, {offset.told_by}.")
         if any(row.length_m is None for row in video.rows):
             notes.append(f"In {video.label} the camera or the track hardly moves, so sizes there need --distance.")
     return notes
