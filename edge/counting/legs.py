@@ -72,7 +72,7 @@ def legs_of(walk: Walk) -> list[Leg]:
 
 def _leg(walk: Walk, straight: slice, looks: range) -> Leg:
     path, reach_m = walk.path[straight], walk.view.reach_m
-    odometer_m = path["odometer_m"]
+    odometer_m = _without_overshoot(path["odometer_m"], reach_m / 2)
     is_furthest = (odometer_m == np.maximum.accumulate(odometer_m)) | (odometer_m == np.minimum.accumulate(odometer_m))
     _, first_arrivals = np.unique(odometer_m[is_furthest], return_index=True)
     arrivals = path[is_furthest][first_arrivals]
@@ -91,6 +91,15 @@ def _leg(walk: Walk, straight: slice, looks: range) -> Leg:
         fruit=fruit,
         trunks_m=walk.trunks[is_own_trunk, 1],
     )
+
+
+def _without_overshoot(odometer_m: Array, trifle_m: float) -> Array:
+    """A way back that ends a little behind the start must not become the row's start, at the video's end."""
+    start_m = odometer_m[0]
+    left_m, right_m = start_m - odometer_m.min(), odometer_m.max() - start_m
+    if min(left_m, right_m) >= trifle_m:
+        return odometer_m
+    return odometer_m.clip(min=start_m) if left_m < right_m else odometer_m.clip(max=start_m)
 
 
 def split_at_headlands(leg: Leg, places_m: Array) -> list[Leg]:

@@ -67,6 +67,11 @@ def test_however_the_row_is_walked_each_fruit_counts_once(count, filmed, scene, 
     assert_true_sizes(rows, scene)
 
 
+def test_a_way_back_that_overshoots_leaves_the_rows_start_where_it_was(count, filmed):
+    [row] = count(filmed("walk.avi", [3, 5, 2.8]))[0]["rows"]
+    assert row["from_s"] == 0 and row["to_s"] == pytest.approx(2 / 1.5, abs=0.2)
+
+
 def test_an_uneven_frame_rate_changes_no_size(count, filmed, scene, tmp_path):
     need(shutil.which("ffmpeg"), "ffmpeg")
     thinned = ["-vf", "select='lt(n,40)+not(mod(n,3))'", "-vsync", "passthrough", "-c:v", "mjpeg", "-q:v", "3"]
