@@ -21,14 +21,14 @@ from edge.vision.fruit_boxes import BoxRules
 from edge.vision.model_file import EIGHT_BIT_TOLERANCE
 from edge.vision.network import ALIGNMENT_PX, NetworkDescription, network_input
 
-_BOX_RULES = BoxRules(least_fill=0, px_a_vote=55, least_relative_size=0.55)
+_BOX_RULES = BoxRules(least_fill=0, px_a_vote=90, least_relative_size=0.62)
 
 
 @dataclass(frozen=True)
 class Thresholds:
     fruit: float = 0.4
     box: float = 0.4
-    foliage: float = 0.3
+    foliage: float = 0.42
 
 
 def float_file(student: Student, thresholds: Thresholds, provenance: Mapping[str, Any]) -> bytes:

@@ -16,7 +16,7 @@ from edge.atomic import write_atomically
 
 SMALL_CROP_PX, _LARGE_CROP_PX = 192, 320
 _PIXELS_A_BATCH = 12 * SMALL_CROP_PX**2
-_LARGE_CROP_SHARE = 0.15  # of the run, at its end
+_LARGE_CROP_SHARE = 0.02  # of the run, at its end. Much more costs precision
 _ADAM_RATE, _MUON_RATE = 3e-3, 6e-3
 _MUON_DECAY = 0.04
 _WARM_UP_STEPS = 100

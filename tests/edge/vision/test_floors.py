@@ -13,14 +13,14 @@ from tests.support.needs import real_photos
 pytestmark = pytest.mark.slow
 
 FLOORS = [
-    ("orchard", "apples-ripe", {"f1": 0.80}),
+    ("orchard", "apples-ripe", {"f1": 0.78}),
     ("orchard", "apples-green", {"f1": 0.76}),
-    ("orchard", "pears", {"f1": 0.81}),
+    ("orchard", "pears", {"f1": 0.80}),
     ("orchard", "cherries", {"f1": 0.59}),
-    ("orchard", "apples-harsh", {"f1": 0.65}),
-    ("orchard", "apples-fuji", {"fruit_iou": 0.66, "f1": 0.57}),
+    ("orchard", "apples-harsh", {"f1": 0.66}),
+    ("orchard", "apples-fuji", {"fruit_iou": 0.68, "f1": 0.59}),
     ("orchard", "vineyard", {"foliage_iou": 0.78, "canopy_found": 0.97}),
-    ("orchard", "trees", {"canopy_found": 0.77}),
+    ("orchard", "trees", {"canopy_found": 0.85}),
     ("apple", "apples-fuji", {"fruit_iou": 0.77, "f1": 0.75}),
     ("apple-open", "apples-ripe", {"f1": 0.83}),
     ("apple-open", "apples-fuji", {"fruit_iou": 0.60}),
