@@ -40,7 +40,7 @@ def _doubt(step: Step) -> float:
     strip = step.observation.strip
     if strip is None or not strip.doubt.size:
         return 0
-    share = int(strip.doubt.sum(axis=0).max()) / len(strip.doubt) / 255
+    share: float = max(map(sum, strip.doubt.T.tolist())) / len(strip.doubt) / 255
     return share if share >= _LEAST_DOUBT else 0
 
 

@@ -19,11 +19,14 @@ def evidence_of(rig: Rig, observation: Observation, faults: tuple[Fault, ...] = 
     view = nominal.posed(Pose(pose.tilt_deg, pose.yaw_deg, pose.roll_deg, nominal.distance_m))
     boxes_px = np.array([fruit.box for fruit in observation.fruit], float).reshape(-1, 4)
     edge_px = _CUT_WITHIN * view.width_px
-    is_whole = (boxes_px[:, 0] > edge_px) & (boxes_px[:, 2] < view.width_px - edge_px)
     spots = view.boxes_on_row(boxes_px) if observation.fruit else boxes_px
-    is_inside = is_whole & (boxes_px[:, 1] > edge_px) & (boxes_px[:, 3] < view.height_px - edge_px)
-    oval_areas = math.pi / 4 * (boxes_px[:, 2:] - boxes_px[:, :2]).prod(axis=1)
-    fills = is_inside * [fruit.area for fruit in observation.fruit] / oval_areas
+    is_whole, fills = np.zeros(len(boxes_px), bool), np.zeros(len(boxes_px))
+    for place, one in enumerate(observation.fruit):  # for so few, quicker than NumPy
+        x0, y0, x1, y1 = one.box
+        if edge_px < x0 and x1 < view.width_px - edge_px:
+            is_whole[place] = True
+            if edge_px < y0 and y1 < view.height_px - edge_px:
+                fills[place] = one.area / (math.pi / 4 * (x1 - x0) * (y1 - y0))
     class_ids = np.array([fruit.class_id for fruit in observation.fruit], np.int64)
     fruit = FruitSightings(
         view.distance_m, nominal.widest_reach_m, spots, is_whole, fills, class_ids, observation.fruit

@@ -91,11 +91,14 @@ class View:
             ]
         )
 
+    @property
+    def _rotation(self) -> Array:
+        return rotation(math.radians(self.tilt_deg), math.radians(self.yaw_deg), math.radians(self.roll_deg))
+
     @cached_property
     def ray_matrix(self) -> Array:
         """From a pixel to its ray in the machine's frame: ahead, up and out."""
-        angles_rad = map(math.radians, (self.tilt_deg, self.yaw_deg, self.roll_deg))
-        return np.asarray(rotation(*angles_rad).dot(self.lens_matrix))  # for small ones, quicker than @
+        return np.asarray(self._rotation.dot(self.lens_matrix))  # for small ones, quicker than @
 
     @cached_property
     def row_matrix(self) -> Array:
@@ -133,9 +136,12 @@ class View:
     @property
     def side_slopes(self) -> tuple[float, float]:
         """Metres ahead for each metre out, at the middle of the picture's rear side and of its front side."""
-        middles_px = np.array([(0, self.height_px / 2), (self.width_px, self.height_px / 2)])
-        (left_slope, _), (right_slope, _) = self.slopes(middles_px).tolist()
-        return (left_slope, right_slope) if self.ahead > 0 else (right_slope, left_slope)
+        (ahead_by_side, _, ahead), _, (out_by_side, _, out) = self._rotation.tolist()
+        side = self.width_px / 2 / self.focal_px
+        least_out = 1e-3  # a ray that misses the row lands far off
+        rear_slope = (ahead - side * ahead_by_side) / max(out - side * out_by_side, least_out)
+        front_slope = (ahead + side * ahead_by_side) / max(out + side * out_by_side, least_out)
+        return rear_slope, front_slope
 
     def shift_on_row(self, right: float, down: float) -> tuple[float, float]:
         """A shift of the picture, in shares of it, as the metres that the row slid ahead and up."""
@@ -190,8 +196,7 @@ class View:
     def in_machine_axes(self, vector: Array) -> Array:
         """From the picture's right, down and away, to the machine's ahead, up and out."""
         right, down, away = vector
-        angles_rad = map(math.radians, (self.tilt_deg, self.yaw_deg, self.roll_deg))
-        return np.asarray(rotation(*angles_rad) @ (self.ahead * right, -down, away))
+        return np.asarray(self._rotation @ (self.ahead * right, -down, away))
 
     def tilt_that_levels_deg(self, direction: Array) -> float:
         """The camera's tilt, if this direction, as right, down and away, is in truth level."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from edge.arrays import Array, Image
+from edge.arrays import Array, Image, kernel
 from edge.vision.classes import BUILT_IN, FRUIT, OTHER, ClassTable
 from edge.vision.scaling import resize_labels, size_of
 
@@ -51,25 +51,40 @@ class Segmentation:
     def coverage(self) -> tuple[float, ...]:
         """The share of the frame in each class, by class id."""
         labels = self.working_labels
-        counts = [0] * len(self.class_table)
-        for class_id in range(OTHER + 1, min(int(labels.max()) + 1, len(counts))):  # most of a long table is absent
-            counts[class_id] = int(np.count_nonzero(labels == class_id))
-        counts[OTHER] = labels.size - sum(counts)
+        counts = _pixels_by_class(labels.ravel(), len(self.class_table)).tolist()
         return tuple(count / labels.size for count in counts)
 
     @cached_property
     def fruit(self) -> tuple[Fruit, ...]:
         """Separate fruit, the most confident first."""
-        rows = self.find_fruit()
-        rows = rows[np.argsort(-rows[:, 5], kind="stable")]
-        size = np.array(self.size)
-        scale = size / size_of(self.working_labels)
-        near = np.clip(np.rint(rows[:, :2] * scale), 0, size - 1)
-        far = np.clip(np.rint(rows[:, 2:4] * scale), near + 1, size)
-        areas = np.clip(np.rint(rows[:, 4] * scale.prod()), 1, (far - near).prod(axis=1))
-        class_ids = rows[:, 6] if rows.shape[1] > 6 else np.full(len(rows), FRUIT)
-        boxes = np.column_stack([near, far, areas, class_ids]).astype(int).tolist()
-        return tuple(
-            Fruit.from_box((x0, y0, x1, y1), area, confidence, class_id)
-            for (x0, y0, x1, y1, area, class_id), confidence in zip(boxes, rows[:, 5].tolist(), strict=True)
-        )
+        rows = sorted(self.find_fruit().tolist(), key=lambda row: -row[5])
+        width, height = self.size
+        working_width, working_height = size_of(self.working_labels)
+        across, down = width / working_width, height / working_height
+        fruit = []
+        for left, top, right, bottom, working_area, confidence, *rest in rows:  # for so few, quicker than NumPy
+            x0 = min(max(round(left * across), 0), width - 1)
+            y0 = min(max(round(top * down), 0), height - 1)
+            x1 = min(max(round(right * across), x0 + 1), width)
+            y1 = min(max(round(bottom * down), y0 + 1), height)
+            area = min(max(round(working_area * (across * down)), 1), (x1 - x0) * (y1 - y0))
+            class_id = int(rest[0]) if rest else FRUIT
+            fruit.append(Fruit.from_box((x0, y0, x1, y1), area, confidence, class_id))
+        return tuple(fruit)
+
+
+@kernel
+def _pixels_by_class(labels: Array, class_count: int) -> Array:
+    """A pass for each class vectorises, and so is quicker than one histogram."""
+    highest = np.uint8(0)
+    for at in range(labels.size):
+        highest = max(highest, labels[at])
+    counts = np.zeros(class_count, np.int64)
+    counts[OTHER] = labels.size
+    for class_id in range(OTHER + 1, min(int(highest) + 1, class_count)):  # most of a long table is absent
+        wanted, count = np.uint8(class_id), np.uint32(0)
+        for at in range(labels.size):
+            count = np.uint32(count + np.uint32(labels[at] == wanted))
+        counts[class_id] = count
+        counts[OTHER] -= count
+    return counts
