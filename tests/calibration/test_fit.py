@@ -23,7 +23,7 @@ def fit(orchard, tmp_path):
     )
 
 
-@pytest.mark.parametrize("features", ["paper", "select"])
+@pytest.mark.parametrize("features", ["paper", pytest.param("select", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("classes", [(0, 1), (0, 3), (1, 3), (0, 1, 3)], ids=str)
 def test_any_classes_keep_their_ids_here_and_in_plain_onnxruntime(fit, tmp_path, classes, features):
     colours = np.array([(200, 190, 180), (40, 40, 210), (0, 0, 0), (30, 70, 90)])

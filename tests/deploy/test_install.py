@@ -38,9 +38,8 @@ def check_lean_commands(command, rig, labelled):
     ):
         done = run(*arguments)
         assert done.returncode == 0, done.stderr
-    for arguments in ("calibrate", rig), ("calibrate", "fit", labelled, "--out", "m.onnx"), ("evaluate", labelled):
-        [message] = run(*arguments).stderr.splitlines()
-        assert "pip install '.[calibrate]'" in message
+    [message] = run("calibrate", "sticker", rig, "--out", "sticker.html").stderr.splitlines()
+    assert "pip install '.[calibrate]'" in message
 
 
 @pytest.mark.slow

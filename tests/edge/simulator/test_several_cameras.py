@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -44,7 +45,8 @@ def test_a_log_of_two_cameras_has_each_ones_pictures_and_figures(orchard, both_s
     [run] = json.loads(orchard("logs", "summary", both_sides[1], "--json", "--out", tmp_path / "r.html").stdout)["runs"]
     assert [camera["name"] for camera in run["cameras"]] == ["left", "right"] and len(run["nozzles"]) == 8
     page = (tmp_path / "r.html").read_text()
-    assert "left, frame" in page and "right, frame" in page
+    pictures = re.findall(r'\{[^{}]*"photo": ?"data:[^{}]*\}', page)
+    assert {json.loads(picture)["camera"] for picture in pictures} == {0, 1}
     assert {"/picture", "/picture/1", "/health"} <= checked_topics(next(both_sides[1].iterdir()))
 
 

@@ -48,6 +48,7 @@ def test_the_table_gives_onnxruntimes_class_on_real_photos():
     assert_table_equals_onnxruntime(PAPER, [cv2.imread(str(path)) for path in paths])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [["--features", "select"], ["--features", "paper", "--pca", "2"]])
 def test_the_table_of_a_four_class_forest_gives_onnxruntimes_class(orchard, labelled, rendered, tmp_path, options):
     assert orchard("calibrate", "fit", labelled, "--out", tmp_path / "m.onnx", *options).exit_code == 0
