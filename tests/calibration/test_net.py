@@ -100,7 +100,7 @@ def cropper(rendered):
     for frame, mask in rendered[:4]:
         planes = 255 * np.dstack([mask == 1, mask == 2, mask == 3, np.ones_like(mask)])
         tiles.append(Tile(frame, planes, from_mask(mask == 1).instances, np.ones((5, 5, HINT_CHANNELS), np.float32)))
-    return Cropper({PEARS: assemble(tiles)}, people=[np.full((50, 50, 4), 255, np.uint8)])
+    return Cropper({PEARS: assemble(tiles)}, people=[np.full((50, 50, 4), 255, np.uint8)], side=192)
 
 
 def test_a_rebuilt_orchard_keeps_the_fruit_of_its_warm_start_in_8_bits(work, rendered):
@@ -144,9 +144,11 @@ def test_a_warm_start_computes_what_its_file_does(torch, rendered):
     np.testing.assert_allclose(student(torch.from_numpy(frames)).mask.detach().numpy(), wanted, atol=0.01)
 
 
-def test_a_run_that_was_stopped_ends_as_one_that_was_not(torch, cropper, tmp_path):
+def test_a_run_that_was_stopped_ends_as_one_that_was_not(torch, cropper, tmp_path, monkeypatch):
     from calibration.net.student import Student
     from calibration.net.training import Trainer
+
+    monkeypatch.setattr("calibration.net.training._LARGE_CROP_SHARE", 0.5)  # a step on each size of crop
 
     def trained(checkpoint, steps, seed):
         torch.manual_seed(seed)
